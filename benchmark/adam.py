@@ -15,6 +15,17 @@ class Adam:
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]
         self.steps = [torch.zeros((), device=p.device) for p in parameters]
+        # A captured graph reads the rate from a tensor, so that a schedule still reaches it.
+        device = self.parameters[0].device
+        self.lr = torch.tensor(recipe.lr, device=device) if recipe.graphs else recipe.lr
+
+    def set_rate(self, lr: float) -> None:
+        self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """All that it remembers."""
+        return [*self.means, *self.squares, *self.steps]
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
@@ -27,6 +38,6 @@ class Adam:
             self.parameters, laid_out, self.means, self.squares, [], self.steps,
             fused=True, capturable=self.recipe.graphs,
             amsgrad=False, maximize=False, beta1=0.9, beta2=0.999, eps=1e-8,
-            lr=self.recipe.lr, weight_decay=self.recipe.weight_decay,
+            lr=self.lr, weight_decay=self.recipe.weight_decay,
             decoupled_weight_decay=self.recipe.optimizer == "adamw",
         )  # fmt: skip

@@ -11,6 +11,7 @@ from ..registry import KINDS, BenchError, Recipe, load_plugin_file
 from ..registry.discovery import MODEL_KINDS, check_kind, entries, find, namespace
 from ..registry.names import parse
 from ..registry.part import Part, load, resolve_term
+from .caveats import caveats
 from .model import Model
 
 
@@ -71,6 +72,15 @@ class Description:
         """Each part's readings of gaps in its paper, and its departures from it."""
         return [(p.word, note) for p in self.parts for note in getattr(p.factory, "decided", ())]
 
+    @property
+    def citations(self) -> list[str]:
+        found = (getattr(part.factory, "citation", None) for part in self.parts)
+        return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def caveats(self) -> list[str]:
+        return [note for part in self.parts for note in caveats(part)]
+
     def about(self, part: Part) -> str:
         return _about(part.factory)
 
@@ -79,22 +89,27 @@ def describe(name: str, plugins: Iterable[str | Path] = ()) -> Description:
     """A whole model, or any one plugin. A model part hides a dataset or split of the same name."""
     for file in plugins:
         load_plugin_file(file)
-    first, *others = parse(name)
-    stems = (first.word, first.word.rstrip("0123456789"))
-    in_model = any(entry.name in stems for entry in entries(MODEL_KINDS))
-    part = resolve_term(first, MODEL_KINDS if in_model or others else KINDS)
-    if not others and part.kind not in ("presets", "backbones", "baselines"):
+    if part := named_part(name):
         return Description(part.name, (part,))
 
     model = Model.named(name)
     spec, base = model.spec, model.spec.base.create()
     needs, accepts = base.needs, getattr(base, "accepts", ())
     described = Description(spec.name, (spec.base, *spec.parts), spec.preset, needs, accepts)
-    if model.recipe is None:
-        return described
+    if not model.is_network:
+        return dataclasses.replace(described, recipe=model.recipe)
     masks = {repr(part.create()): part.name for part in spec.parts if part.kind == "masks"}
     layers = tuple(_layers(model.module(), "", masks))
     return dataclasses.replace(described, recipe=model.recipe, layers=layers)
+
+
+def named_part(name: str) -> Part | None:
+    """The one plugin that `name` means, or None where it is a whole model."""
+    first, *others = parse(name)
+    stems = (first.word, first.word.rstrip("0123456789"))
+    in_model = any(entry.name in stems for entry in entries(MODEL_KINDS))
+    part = resolve_term(first, MODEL_KINDS if in_model or others else KINDS)
+    return None if others or part.kind in ("presets", "backbones", "baselines") else part
 
 
 def _layers(module: Any, path: str, masks: dict[str, str]) -> Iterable[Layer]:

@@ -4,12 +4,15 @@ import dataclasses
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..registry import Estimator, Network
+from ..registry import Network, Recipe
+from ..registry.protocols import Trainer
 from ..registry.spec import assemble
+from .checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,9 @@ class JobContext:
     seed: int
     fold: int
     device: str = "auto"
+    recipe: Recipe | None = None  # the model's, for the networks that it is made of
     report: Callable[[float, str], None] = lambda share_done, note: None
+    scratch: Path | None = None  # a folder for checkpoints
     stage: str = ""
     fits: list[dict[str, Any]] = field(default_factory=list)  # a record of each network trained
 
@@ -26,8 +31,13 @@ class JobContext:
         name = f"{self.seed}/{self.fold}/{self.stage}/{purpose}"
         return np.random.default_rng(int.from_bytes(hashlib.sha256(name.encode()).digest()))
 
-    def trainer(self, network: Network, stage: str) -> Estimator:
-        from .trainer import Trainer
+    def trainer(self, network: Network, stage: str) -> Trainer:
+        from . import trainer
 
         staged = dataclasses.replace(self, stage=f"{self.stage}/{stage}")
-        return Trainer(stage, network, assemble(network), network.recipe, staged)
+        recipe = self.recipe or network.recipe
+        return trainer.Trainer(stage, network, assemble(network), recipe, staged)
+
+    def checkpoint(self) -> Checkpoint:
+        """For the next network to be trained. An estimator trains its own in a fixed order."""
+        return Checkpoint(self.scratch and self.scratch / f"network{len(self.fits)}.safetensors")

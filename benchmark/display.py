@@ -9,9 +9,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 
 from ..registry.names import spell
+from .caveats import imaging_only
 
 if TYPE_CHECKING:
     from .catalog import Description, Listing
+    from .checks.suite import Outcome
     from .data.audit import Audit
     from .result import Result
     from .speed.survey import Survey
@@ -34,8 +36,10 @@ def result_view(result: "Result") -> Iterator[RenderableType]:
     yield _titled(result.model, experiment["preset"])
     yield (
         f"{cohort}, split {experiment['split']}, {_counted('seed', result.seeds)}. "
-        f"Inputs: {', '.join(experiment['inputs']) or 'none'}."
+        f"Inputs: {', '.join(experiment['inputs']) or 'none'}"
+        + (" (imaging only)." if imaging_only(experiment["inputs"]) else ".")
     )
+    yield from experiment["caveats"]
     if len(result.folds) < experiment["folds"]:
         yield f"Only {_counted('fold', result.folds)} of {experiment['folds']}."
 
@@ -86,11 +90,22 @@ def description_view(description: "Description") -> Iterator[RenderableType]:
     if description.recipe:
         fields = dataclasses.asdict(description.recipe).items()
         yield "Recipe: " + " ".join(f"{key}={spell(value)}" for key, value in fields)
+    yield from (f"Source: {citation}" for citation in description.citations)
+    yield from description.caveats
     if description.decided:
         decided = _table("part", "decided where the paper is silent or unclear")
         for row in description.decided:
             decided.add_row(*row)
         yield decided
+
+
+def check_view(subject: str, outcomes: "list[Outcome]") -> Iterator[RenderableType]:
+    yield subject
+    table = _table("check", "outcome", "")
+    for outcome in outcomes:
+        style = {"failed": "red", "not applicable": "dim"}.get(outcome.status)
+        table.add_row(outcome.name, outcome.status, outcome.detail or outcome.about, style=style)
+    yield table
 
 
 def audit_view(audit: "Audit") -> Iterator[RenderableType]:

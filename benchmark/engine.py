@@ -1,4 +1,4 @@
-"""A network's passes over one batch: a training step, or logits."""
+"""A network's passes over one batch: a training step, or its outputs."""
 
 import contextlib
 import functools
@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..registry import BenchError, Recipe
+from ..registry import BenchError, Network, Recipe
 from ..registry.nn import Batch, Kernels, drawing_from
 from .adam import Adam
 from .devices import choose_dtype
@@ -31,14 +31,14 @@ class Engine(contextlib.ExitStack):
     whole batch's gradient only if subjects do not interact, so a network where they do is not cut.
     """
 
-    def __init__(self, module: nn.Module, recipe: Recipe, device: torch.device, interacts: bool):
+    def __init__(self, module: nn.Module, recipe: Recipe, device: torch.device, network: Network):
         super().__init__()
         self.module, self.recipe, self.device = module, recipe, device
         self.dtype = choose_dtype(recipe.precision, device)
         self.kernels = Kernels(recipe.kernels)
         self.parameters = [p for p in module.parameters() if p.requires_grad]
         batch_norm = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in module.modules())
-        self.interacts = interacts or batch_norm
+        self.interacts, self.pretext = network.interacts or batch_norm, network.pretext
         self._chunked = device.type == "cpu" and not self.interacts
         self._pool: Executor | None = None
 
@@ -53,19 +53,18 @@ class Engine(contextlib.ExitStack):
 
     def step(self, batch: Batch, labels: Tensor, keys: Tensor) -> Tensor:
         """One update, with dropout drawn from `keys`. Returns the loss, still on the device."""
-        update = self._replayed if self.recipe.graphs else self._update
-        return update(batch.series, batch.phenotypes, labels, keys)
+        if self.recipe.graphs:
+            return self._replayed(labels, keys, *batch.tensors)
+        return self._update(batch, labels, keys)
 
     @functools.cached_property
     def _replayed(self) -> Replayed:
-        return Replayed(self._update)
+        return Replayed(lambda labels, keys, *inputs: self._update(Batch(*inputs), labels, keys))
 
-    def _update(self, series: Tensor, phenotypes: Tensor, labels: Tensor, keys: Tensor) -> Tensor:
-        batch = Batch(series, phenotypes)
-
+    def _update(self, batch: Batch, labels: Tensor, keys: Tensor) -> Tensor:
         def gradients(rows: slice) -> list[Tensor]:
-            with drawing_from(keys[rows]), self._computing(self.dtype):
-                loss = self._loss(batch[rows], labels[rows]) * (len(labels[rows]) / len(labels))
+            loss = self.loss(batch[rows], labels[rows], keys[rows])
+            loss = loss * (len(labels[rows]) / len(labels))
             found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
             return [loss.detach(), *found]
 
@@ -74,10 +73,28 @@ class Engine(contextlib.ExitStack):
         self.optimizer.step(summed)
         return loss
 
-    def logits(self, batch: Batch, dtype: torch.dtype) -> Tensor:
+    def loss(self, batch: Batch, labels: Tensor, keys: Tensor) -> Tensor:
+        """The training loss of a batch, in one piece."""
+        with drawing_from(keys), self._computing(self.dtype):
+            return self._loss(batch, labels)
+
+    def outputs(self, batch: Batch, dtype: torch.dtype) -> Tensor:
+        return self._evaluate(lambda rows: self._outputs(batch[rows]), batch, dtype)
+
+    def total_loss(self, batch: Batch, labels: Tensor) -> Tensor:
+        """The loss that training lowers, summed over these subjects, with no dropout."""
+
+        def total(rows: slice) -> Tensor:
+            return self._loss(batch[rows], labels[rows])[None] * len(labels[rows])
+
+        return self._evaluate(total, batch, self.dtype).sum()
+
+    def _evaluate(
+        self, work: Callable[[slice], Tensor], batch: Batch, dtype: torch.dtype
+    ) -> Tensor:
         def forward(rows: slice) -> Tensor:
             with torch.no_grad(), self._computing(dtype):
-                return self._logits(batch[rows])
+                return work(rows)
 
         self.module.eval()
         return self._over_chunks(forward, batch, dtype, lambda chunks: torch.cat(list(chunks)))
@@ -85,11 +102,11 @@ class Engine(contextlib.ExitStack):
     def _loss(self, batch: Batch, labels: Tensor) -> Tensor:
         if own := getattr(self.module, "loss", None):
             return own(batch, labels)
-        return F.binary_cross_entropy_with_logits(self._logits(batch), labels)
+        return F.binary_cross_entropy_with_logits(self._outputs(batch), labels)
 
-    def _logits(self, batch: Batch) -> Tensor:
+    def _outputs(self, batch: Batch) -> Tensor:
         logits = self.module(batch)
-        if logits.shape != (len(batch),):
+        if logits.shape != (len(batch),) and not self.pretext:
             raise BenchError(
                 f"A network gives one logit a subject, here ({len(batch)},). "
                 f"This one gave {tuple(logits.shape)}."
@@ -111,7 +128,8 @@ class Engine(contextlib.ExitStack):
         join: Callable[[Iterator[Any]], T],
     ) -> T:
         tokens = CHUNK_TOKENS * 2 // dtype.itemsize
-        size = max(tokens // sum(batch.series.shape[1:]), 1) if self._chunked else len(batch)
+        each = sum(batch.series.shape[1:]) + sum(batch.connectivity.shape[2:])
+        size = max(tokens // each, 1) if self._chunked else len(batch)
         count = -(-len(batch) // size)
         rows = [slice(len(batch) * i // count, len(batch) * (i + 1) // count) for i in range(count)]
         if self._pool is not None:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..registry import BenchError, Cohort, Fold, Input, State, Subjects
+from .caveats import caveats
 from .context import JobContext
 from .model import Model
 from .sources import source_hash
@@ -55,7 +56,13 @@ class Experiment:
             "rois": len(cohort.rois),
             "fingerprint": cohort.fingerprint,
         }
-        described = {"preset": spec.preset, "data": data, "split": self.split, "folds": len(folds)}
+        described: dict[str, Any] = {
+            "preset": spec.preset,
+            "data": data,
+            "split": self.split,
+            "folds": len(folds),
+        }
+        described["caveats"] = [c for p in (spec.base, *spec.parts) for c in caveats(p, cohort)]
         record = {"key": hashlib.sha256(text.encode()).hexdigest(), **keyed, **described}
         return json.loads(json.dumps(record, default=_plain))
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..registry import BenchError, Cohort, Estimator, Input, Recipe, Shape, Spec, resolve
+from ..registry import BenchError, Cohort, Estimator, Input, Network, Recipe, Spec, resolve
+from ..registry.protocols import Reads, reads_of
 from ..registry.spec import assemble
 from .context import JobContext
 
@@ -12,22 +13,54 @@ if TYPE_CHECKING:
     from torch import nn
 
 USUAL_ROIS, USUAL_PHENOTYPES = 190, 4  # the size to build a network at before any data is read
+READS = {"series": "whole series", "connectivity": "connectivity"}
 
 
 @dataclass(frozen=True)
 class Model:
     spec: Spec
-    recipe: Recipe | None  # None unless it is a network
+    recipe: Recipe | None  # None unless it is a network, or trains one
 
     @classmethod
     def named(cls, name: str, changes: Mapping[str, object] | None = None) -> "Model":
         spec = resolve(name)
-        recipe = spec.recipe
-        if changes and recipe is None:
+        return cls(spec, spec.recipe).updated(changes or {})
+
+    def updated(self, changes: Mapping[str, object]) -> "Model":
+        if self.recipe is None:
+            if changes:
+                raise BenchError(
+                    f"{self.spec.name} is not a network, "
+                    f"so it has no recipe to set {', '.join(changes)} in."
+                )
+            return self
+        recipe, reads = self.recipe.updated(changes), self.reads
+        for key in changes:
+            if not self.has(key):
+                raise BenchError(f"{self.spec.name} reads {READS[reads]}, so it has no {key}.")
+        if recipe.crop is None and reads == "crops":
+            raise BenchError(f"{self.spec.name} reads crops, so crop must be a number of frames.")
+        if recipe.crop is None and reads == "series" and (recipe.mixup or recipe.graphs):
             raise BenchError(
-                f"{spec.name} is not a network, so it has no recipe to set {', '.join(changes)} in."
+                f"{'mixup' if recipe.mixup else 'graphs'} needs series of one length, "
+                f"and {self.spec.name} trains on whole ones. Set a crop too."
             )
-        return cls(spec, recipe and recipe.updated(changes or {}))
+        return Model(self.spec, recipe)
+
+    @property
+    def is_network(self) -> bool:
+        return isinstance(self.spec.base.factory, type) and issubclass(
+            self.spec.base.factory, Network
+        )
+
+    @property
+    def reads(self) -> Reads:
+        return reads_of(self.spec.base.factory)
+
+    def has(self, key: str) -> bool:
+        """Whether this key of a recipe has a meaning for it."""
+        lacks = {"crops": (), "series": ("test_crops",), "connectivity": ("crop", "test_crops")}
+        return self.recipe is not None and key not in lacks[self.reads]
 
     def check(self, device: str) -> None:
         """Refuse, before any data is read, what could not be built or could not run on `device`."""
@@ -39,7 +72,8 @@ class Model:
         kind = choose_device(device).type
         if self.recipe is None:
             return
-        self.module()
+        if self.is_network:
+            self.module()
         if self.recipe.graphs and kind != "cuda":
             raise BenchError(f"graphs=true needs CUDA, and the device is {kind}.")
         if self.recipe.kernels != "auto":
@@ -52,15 +86,19 @@ class Model:
 
     def module(self, rois: int = USUAL_ROIS, phenotypes: int = USUAL_PHENOTYPES) -> "nn.Module":
         """The untrained network. Building it is what shows that the parts fit together."""
+        from .feed import Diet
         from .trainer import build
 
         assert self.recipe is not None
-        network, shape = self.spec.base.create(), Shape(self.recipe.crop, rois, phenotypes)
-        return build(network, assemble(network, self.spec.parts), shape, 0, self.spec.base.name)
+        network = self.spec.base.create()
+        parts = assemble(network, self.spec.parts)
+        phenotypes *= "phenotypes" in (*network.needs, *network.accepts)
+        shape = Diet.of(network, parts, self.recipe).shape(rois, phenotypes)
+        return build(network, parts, shape, 0, self.spec.base.name)
 
     def estimator(self, context: JobContext) -> Estimator:
         base = self.spec.base.create()
-        if self.recipe is None:
+        if self.recipe is None or not self.is_network:
             return base
         from .trainer import Trainer
 

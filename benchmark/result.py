@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..registry import BenchError, Estimator
+from ..registry import BenchError, Estimator, Recipe, resolve
+from .caveats import imaging_only
 from .context import JobContext
 from .metrics import Metrics, Predictions, measure
 from .model import Model
@@ -101,16 +102,19 @@ class Result:
         """The fitted model of one job, restored from its saved state."""
         if not any((job.fold, job.seed) == (fold, seed) for job in self.jobs):
             raise BenchError(f"This result has no job for fold {fold} and seed {seed}.")
-        context = JobContext(seed, fold, device)
-        estimator = Model.named(self.model, self.experiment["recipe"]).estimator(context)
+        recipe = self.experiment["recipe"]
+        model = Model(resolve(self.model), recipe and Recipe().updated(recipe))
+        context = JobContext(seed, fold, device, model.recipe)
+        estimator = model.estimator(context)
         estimator.restore(load_state(job_folder(self.folder, fold, seed)), context)
         return estimator
 
     def summary(self) -> dict[str, Any]:
         """What `bench run --json` prints."""
-        shown = ("model", "preset", "data", "split", "inputs", "recipe")
+        shown = ("model", "preset", "data", "split", "inputs", "recipe", "caveats")
         return {
             **{key: self.experiment[key] for key in shown},
+            "imaging_only": imaging_only(self.experiment["inputs"]),
             "seeds": self.seeds,
             "folds": self.folds,
             "metrics": dataclasses.asdict(self.metrics),

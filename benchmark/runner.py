@@ -62,7 +62,9 @@ def run(
         introduce(cohort, progress.console)
         for fold, seed in left:
             with progress.job(fold, seed) as report:
-                job, state = experiment.run_job(JobContext(seed, fold, device, report))
+                job, state = experiment.run_job(
+                    JobContext(seed, fold, device, chosen.recipe, report)
+                )
                 save_job(places[fold, seed], job, state)
             jobs[fold, seed] = load_job(places[fold, seed])  # another process may have been first
 

@@ -1,12 +1,11 @@
 """Jobs on disk. Each is a folder that appears whole or not at all, so writers need no lock."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,21 +39,20 @@ def job_folder(experiment: Path, fold: int, seed: int) -> Path:
 
 def save_job(folder: Path, job: Job, state: State) -> None:
     """If another process has finished the same job first, its files stand."""
-    arrays = {name: np.array(array, order="C") for name, array in state.arrays.items()}
-    files = {
-        ARRAYS_FILE: safetensors.numpy.save(arrays, {"format": str(FORMAT)}),
-        VALUES_FILE: _encode({"values": dict(state.values)}),
-        JOB_FILE: _encode(dataclasses.asdict(job)),
-    }
     with _draft(folder) as draft:
         draft.mkdir()
-        for name, content in files.items():
-            _write(draft / name, content)
+        save_state(draft, state)
+        _write(draft / JOB_FILE, _encode(vars(job)))
         try:
             draft.rename(folder)
         except OSError:
             if not (folder / JOB_FILE).exists():
                 raise
+
+
+def save_state(folder: Path, state: State) -> None:
+    _write(folder / ARRAYS_FILE, encode_arrays(state.arrays))
+    _write(folder / VALUES_FILE, _encode({"values": dict(state.values)}))
 
 
 def load_job(folder: Path) -> Job:
@@ -102,6 +100,11 @@ def _write(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+
+
+def encode_arrays(arrays: Mapping[str, Any], **notes: str) -> bytes:
+    contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
+    return safetensors.numpy.save(contiguous, {"format": str(FORMAT), **notes})
 
 
 def _encode(content: dict[str, Any]) -> bytes:

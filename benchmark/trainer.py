@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from ..registry import BenchError, Context, Network, Parts, Recipe, Scaler, Shape, State, Subjects
-from ..registry.nn import place_masks
-from .crops import Crops
+from ..registry.nn import Batch, place_masks
 from .devices import choose_device, device_name
 from .engine import Engine
+from .feed import Diet, Feed
+from .history import History
 
 if TYPE_CHECKING:
     from .context import JobContext
@@ -25,7 +26,7 @@ def build(network: Network, parts: Parts, shape: Shape, seed: int, name: str) ->
     """A new module with its masks in place. It is made on the CPU, so every device starts alike."""
     with seeded(seed, torch.device("cpu")):
         module = network.build(shape, parts)
-    place_masks(module, parts.masks, name)
+    place_masks(module, parts.masks, name, seed)
     return module
 
 
@@ -50,47 +51,35 @@ class Trainer:
     ) -> None:
         self.name, self.network, self.parts, self.recipe = name, network, parts, recipe
         self.needs, self.context = network.needs, context
-        self.device = choose_device(context.device)
+        self.diet, self.device = Diet.of(network, parts, recipe), choose_device(context.device)
 
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:
-        self.scaler = Scaler.fit(_phenotypes(train))
-        rois = train.runs[0][0].series.shape[1]
-        self._build(Shape(self.recipe.crop, rois, len(self.scaler.mean)))
-        crops, held_out = self._crops(train), self._crops(validation)
-        labels = torch.tensor(train.labels, dtype=torch.float32, device=self.device)
-        cropping, dropout = self.context.rng("crops"), self.context.rng("dropout")
+        self.prepare(train)
+        feed, held_out = self.feed(train), self.feed(validation)
+        streams = {purpose: self.context.rng(purpose) for purpose in ("crops", "dropout", "mixup")}
+        seed = int(streams["dropout"].integers(2**63))  # for layers that use torch's own generator
 
-        losses: list[float] = []
-        with self._engine() as engine, seeded(int(dropout.integers(2**63)), self.device):
-            for epoch in range(self.recipe.epochs):
-                picks = crops.random(cropping)
-                drawn = dropout.integers(-(2**31), 2**31, len(picks), np.int32)
-                keys = torch.from_numpy(drawn).to(self.device)
-                total = torch.zeros((), device=self.device)
-                for rows in _batches(len(picks), self.recipe.batch_size, engine.interacts):
-                    chosen = picks[rows]
-                    total += engine.step(crops.batch(chosen), labels[chosen.subjects], keys[rows])
-                    self._report(epoch + rows.stop / len(picks), losses)
-
-                logits = self._logits(engine, held_out, engine.dtype)
-                losses.append(_cross_entropy(logits, validation.labels))
-                if not math.isfinite(total.item() + losses[-1]):
+        with self.engine() as engine:
+            history = History(engine, streams, self.context.checkpoint())
+            while not history.finished:
+                epoch = len(history.losses)
+                with seeded((seed + epoch) % 2**63, self.device):
+                    total = self._epoch(engine, feed, train.labels, history)
+                    loss, logits = self._validate(engine, held_out, validation.labels)
+                if not math.isfinite(total.item() + loss):
                     raise BenchError(
                         f"The loss of {self.name} became NaN or infinite in epoch {epoch + 1}, so "
                         f"it has no scores. A learning rate below {self.recipe.lr:g} may help."
                     )
-                best = int(np.argmin(losses))
-                if best == epoch:
-                    weights = {name: t.clone() for name, t in self.module.state_dict().items()}
-                elif epoch - best == self.recipe.patience:
-                    break
+                history.add(loss, logits)
 
-        self.module.load_state_dict(weights)
+        self.module.load_state_dict(history.best_weights)
+        self.validation_scores = _sigmoid(history.best_logits)
         self.context.fits.append(
             {
                 "parameters": sum(p.numel() for p in self.module.parameters()),
-                "best_epoch": best + 1,
-                "validation_losses": losses,
+                "best_epoch": history.best + 1,
+                "validation_losses": history.losses,
                 "device": f"{self.device.type} ({device_name(self.device)})",
                 "precision": str(engine.dtype).removeprefix("torch."),
                 "kernels": sorted(engine.kernels.used),
@@ -98,60 +87,99 @@ class Trainer:
         )
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
-        with self._engine() as engine:
-            logits = self._logits(engine, self._crops(subjects), torch.float32)
-        return torch.from_numpy(logits).sigmoid().numpy()
+        return _sigmoid(self.outputs(subjects))
+
+    def outputs(self, subjects: Subjects) -> NDArray[np.float64]:
+        with self.engine() as engine:
+            return _mean_outputs(engine, self.feed(subjects), torch.float32)
 
     def state(self) -> State:
         weights = {f"module.{k}": t.cpu().numpy() for k, t in self.module.state_dict().items()}
-        return State(weights | self.scaler.arrays(), {"shape": dataclasses.asdict(self.shape)})
+        values = {"shape": dataclasses.asdict(self.shape), "seed": self.seed}
+        return State(weights | self.scaler.arrays(), values)
 
     def restore(self, state: State, context: Context) -> None:
         self.scaler = Scaler.restore(state.arrays)
-        self._build(Shape(**state.values["shape"]))
+        self._build(Shape(**state.values["shape"]), state.values["seed"])
         names = self.module.state_dict()
         self.module.load_state_dict({k: torch.tensor(state.arrays[f"module.{k}"]) for k in names})
 
-    def _build(self, shape: Shape) -> None:
-        seed = int(self.context.rng("weights").integers(2**63))
-        self.shape = shape
+    def prepare(self, train: Subjects) -> None:
+        """Make the untrained module."""
+        self.scaler = Scaler.fit(train.phenotypes_if_any)
+        shape = self.diet.shape(train.runs[0][0].series.shape[1], len(self.scaler.mean))
+        self._build(shape, int(self.context.rng("weights").integers(2**63)))
+
+    def engine(self) -> Engine:
+        return Engine(self.module, self.recipe, self.device, self.network)
+
+    def feed(self, subjects: Subjects) -> Feed:
+        return Feed(subjects.runs, self.scaler(subjects.phenotypes_if_any), self.diet, self.device)
+
+    def _build(self, shape: Shape, seed: int) -> None:
+        self.shape, self.seed = shape, seed
         self.module = build(self.network, self.parts, shape, seed, self.name).to(self.device)
 
-    def _engine(self) -> Engine:
-        return Engine(self.module, self.recipe, self.device, self.network.interacts)
+    def _epoch(
+        self, engine: Engine, feed: Feed, labels: NDArray[np.int64], history: History
+    ) -> Tensor:
+        """Returns the sum of the steps' losses, still on the device."""
+        recipe, streams, epoch = self.recipe, history.streams, len(history.losses)
+        batches = feed.epoch(streams["crops"], labels, engine.interacts)
+        sizes = [len(picks.subjects) for picks in batches]
+        drawn = streams["dropout"].integers(-(2**31), 2**31, sum(sizes), np.int32)
+        keys = torch.from_numpy(drawn).to(self.device).split(sizes)
+        targets = torch.tensor(labels, dtype=torch.float32, device=self.device)
+        note = f"epoch {epoch + 1}/{recipe.epochs}"
+        note += f", validation loss {history.losses[-1]:.3f}" if epoch else ""
 
-    def _crops(self, subjects: Subjects) -> Crops:
-        phenotypes = self.scaler(_phenotypes(subjects))
-        runs, tr = subjects.runs, self.recipe.tr
-        if tr is not None:
-            runs = [tuple(run.resampled(tr) for run in own) for own in runs]
-        return Crops(runs, phenotypes, self.recipe.crop, self.device)
+        total = torch.zeros((), device=self.device)
+        for step, picks in enumerate(batches):
+            batch, target = feed.batch(picks), targets[picks.subjects]
+            if recipe.mixup:
+                batch, target = _mixed(batch, target, streams["mixup"], recipe.mixup)
+            engine.optimizer.set_rate(recipe.rate((epoch + step / len(batches)) / recipe.epochs))
+            total += engine.step(batch, target, keys[step])
+            self.context.report((epoch + (step + 1) / len(batches)) / recipe.epochs, note)
+        return total
 
-    def _logits(self, engine: Engine, crops: Crops, dtype: torch.dtype) -> NDArray[np.float64]:
-        """Each subject's mean over the centre crops of their runs."""
-        picks = crops.centres()
-        batches = _batches(len(picks), self.recipe.batch_size, False)
-        logits = torch.cat([engine.logits(crops.batch(picks[rows]), dtype) for rows in batches])
-        return np.bincount(picks.subjects.cpu().numpy(), logits.cpu().numpy()) / crops.run_counts
-
-    def _report(self, epochs_done: float, losses: list[float]) -> None:
-        note = f"epoch {math.ceil(epochs_done)}/{self.recipe.epochs}"
-        if losses:
-            note += f", validation loss {losses[-1]:.3f}"
-        self.context.report(epochs_done / self.recipe.epochs, note)
-
-
-def _phenotypes(subjects: Subjects) -> NDArray[np.float64]:
-    return subjects.phenotypes if subjects.has("phenotypes") else np.empty((len(subjects), 0))
-
-
-def _batches(count: int, size: int, interacts: bool) -> list[slice]:
-    starts = list(range(0, count, size))
-    if interacts and count % size == 1 and count > 1:
-        starts.pop()  # batch norm cannot train on a lone subject, who joins the batch before
-    return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], count], strict=True)]
+    def _validate(
+        self, engine: Engine, feed: Feed, labels: NDArray[np.int64]
+    ) -> tuple[float, NDArray[np.float64]]:
+        """The loss that picks the epoch, and the logits that it came from."""
+        if self.network.pretext:
+            targets, batches = torch.tensor(labels).float().to(self.device), feed.everything()
+            total = sum(engine.total_loss(feed.batch(p), targets[p.subjects]) for p in batches)
+            return float(total) / sum(len(picks.subjects) for picks in batches), np.empty(0)
+        logits = _mean_outputs(engine, feed, engine.dtype)
+        # Balanced batches teach even odds, so the classes count evenly here too.
+        weights = 1 / np.bincount(labels)[labels] if self.recipe.balanced else None
+        with np.errstate(invalid="ignore"):
+            losses = np.logaddexp(0, logits) - labels * logits
+        return float(np.average(losses, weights=weights)), logits
 
 
-def _cross_entropy(logits: NDArray[np.float64], labels: NDArray[np.int64]) -> float:
-    with np.errstate(invalid="ignore"):
-        return float(np.mean(np.logaddexp(0, logits) - labels * logits))
+def _mean_outputs(engine: Engine, feed: Feed, dtype: torch.dtype) -> NDArray[np.float64]:
+    """Each subject's mean over their runs and crops."""
+    batches = feed.everything()
+    outputs = torch.cat([engine.outputs(feed.batch(p), dtype) for p in batches]).cpu().double()
+    subjects = torch.cat([picks.subjects for picks in batches]).cpu()
+    counts = subjects.bincount()
+    sums = outputs.new_zeros(len(counts), *outputs.shape[1:]).index_add_(0, subjects, outputs)
+    return (sums.numpy().T / counts.numpy()).T
+
+
+def _mixed(
+    batch: Batch, labels: Tensor, rng: np.random.Generator, alpha: float
+) -> tuple[Batch, Tensor]:
+    """Mixup: each subject, label included, is blended with another of the batch."""
+    share = float(rng.beta(alpha, alpha))
+    partners = torch.from_numpy(rng.permutation(len(batch))).to(labels.device)
+    series, phenotypes, matrices, labels = (
+        t.lerp(t[partners], share) for t in (*batch.tensors, labels)
+    )
+    return Batch(series, phenotypes, matrices), labels
+
+
+def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    return torch.from_numpy(logits).sigmoid().numpy()

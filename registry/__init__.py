@@ -5,7 +5,18 @@ from .discovery import KINDS, load_plugin_file, register
 from .errors import BenchError, suggest
 from .folds import Fold, deal
 from .parameters import Between, Count, Rate, Seed
-from .protocols import Axis, Context, Download, Estimator, Network, Parts, Preset, Shape, State
+from .protocols import (
+    Axis,
+    Context,
+    Download,
+    Estimator,
+    Network,
+    Parts,
+    Preset,
+    Shape,
+    State,
+    reads_encoder,
+)
 from .recipe import Recipe
 from .scaling import Scaler
 from .spec import Spec, resolve
@@ -38,6 +49,7 @@ __all__ = [
     "Subjects",
     "deal",
     "load_plugin_file",
+    "reads_encoder",
     "register",
     "resolve",
     "suggest",

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .subjects import Input, Subjects
 
 Axis = Literal["time", "roi"]
+# Crops of one length, whole series of any length, or each subject's correlation matrix.
+Reads = Literal["crops", "series", "connectivity"]
 
 # The attributes that a plugin of each kind must have: all those of any one option.
 CONTRACTS: dict[str, list[tuple[str, ...]]] = {
@@ -64,14 +66,24 @@ class Estimator(Protocol):
     def restore(self, state: State, context: Context) -> None: ...
 
 
+class Trainer(Estimator, Protocol):
+    """A network, as an estimator."""
+
+    def outputs(self, subjects: Subjects) -> NDArray[np.float64]:
+        """The module's output for each subject, averaged over their runs."""
+
+
 class Context(Protocol):
     """What the harness lends to one job."""
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A new random stream, made from the seed, the fold and `purpose` alone."""
 
-    def trainer(self, network: Network, stage: str) -> Estimator:
-        """An unfitted estimator that trains `network`, on random streams named after `stage`."""
+    def trainer(self, network: Network, stage: str) -> Trainer:
+        """An unfitted estimator that trains `network`, on random streams named after `stage`.
+
+        It follows the calling estimator's `recipe`, as `--set` left it, or else the network's own.
+        """
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,7 @@ class Shape:
     frames: int
     rois: int
     phenotypes: int  # 0 without them
+    whole: bool = False  # whether series come whole. If so, `frames` is the least of any.
 
     def tokens(self, axis: Axis) -> int:
         return self.frames if axis == "time" else self.rois
@@ -91,14 +104,18 @@ class Shape:
 
 
 class Embedding(Protocol):
+    """An optional `reads` says that it takes "series" of any length, or "connectivity" rows."""
+
     @property
-    def axes(self) -> tuple[Axis, ...]: ...
+    def axes(self) -> tuple[str, ...]: ...
 
     def build(self, features: int, width: int) -> nn.Module:
         """A module from (subject, token, features) to (subject, token, width)."""
 
 
 class Decoder(Protocol):
+    """One that needs no encoder has `reads_encoder = False`, and may be given None for it."""
+
     def build(self, axis: Axis, width: int, hidden: int, dropout: float) -> nn.Module:
         """A module from tokens on `axis` and the encoder's output to tokens of the same shape."""
 
@@ -122,6 +139,8 @@ class Network:
     """A backbone, or a baseline that is a neural network: a module and a recipe, never a loop."""
 
     recipe: ClassVar[Recipe] = Recipe()
+    # A network that reads "series" is scored on them whole, and trains on crops if its recipe does.
+    reads: ClassVar[Reads] = "crops"
     needs: ClassVar[tuple[Input, ...]] = ("series",)
     accepts: ClassVar[tuple[Input, ...]] = ()
     takes: ClassVar[tuple[str, ...]] = ()  # the kinds of part that a name may add
@@ -129,6 +148,8 @@ class Network:
     axes: ClassVar[tuple[Axis, ...]] = ()  # the axes that it embeds
     # Whether one subject's output depends on others in its batch. Batch norm is noticed unaided.
     interacts: ClassVar[bool] = False
+    # Whether its module gives features and not a logit. Its own `loss` then also picks the epoch.
+    pretext: ClassVar[bool] = False
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
         """A module from a `Batch` to a logit a subject.
@@ -137,6 +158,14 @@ class Network:
         returns a mean over subjects.
         """
         raise NotImplementedError
+
+
+def reads_of(plugin: object) -> Reads:
+    return getattr(plugin, "reads", "crops")
+
+
+def reads_encoder(decoder: Decoder) -> bool:
+    return getattr(decoder, "reads_encoder", True)
 
 
 class RecipePlugin(Protocol):

@@ -1,11 +1,14 @@
 """How a network is trained. `--set KEY=VALUE` changes one field."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from .parameters import Between, Count, bind
+from .parameters import Between, Count, Rate, bind
+
+Share = Annotated[float, Between(0, 1)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,10 +18,18 @@ class Recipe:
     optimizer: Literal["adam", "adamw"] = "adamw"
     lr: Annotated[float, Between(0)] = 1e-3
     weight_decay: Annotated[float, Between(0)] = 1e-4
+    # The rate climbs from `warm_from` × lr to lr, then falls to `decay_to` × lr, along cosines.
+    warmup: Rate = 0.0  # the share of the steps that climb
+    warm_from: Share = 0.0
+    decay_to: Share = 1.0
     batch_size: Count = 32
+    balanced: bool = False  # as many cases as controls in every batch
+    mixup: Annotated[float, Between(0, 100)] = 0.0  # subjects blend by a Beta(mixup, mixup)
     epochs: Count = 60
     patience: Count | None = 10  # epochs without a better validation loss before training stops
-    crop: Annotated[int, Between(1, 5000)] = 60  # frames
+    crop: Annotated[int, Between(1, 5000)] | None = 60  # frames, or None for whole series
+    repeats: Annotated[int, Between(1, 100)] = 1  # how often an epoch draws each subject
+    test_crops: Annotated[int, Between(1, 100)] = 1  # evenly spaced in each run that is scored
     tr: Annotated[float, Between(0.1, 10)] | None = None  # seconds, to resample every run to
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     kernels: str = "auto"  # or "reference", or kernels that wait to be asked for: "triton"
@@ -28,6 +39,14 @@ class Recipe:
     def method(self) -> dict[str, object]:
         """The fields that define a job. Like the device, the rest change only time and rounding."""
         return {k: v for k, v in dataclasses.asdict(self).items() if k not in ("kernels", "graphs")}
+
+    def rate(self, done: float) -> float:
+        """The learning rate once a share `done` of all the steps has been taken."""
+        if done < self.warmup:
+            start, end, along = self.warm_from, 1.0, done / self.warmup
+        else:
+            start, end, along = 1.0, self.decay_to, (done - self.warmup) / (1 - self.warmup)
+        return self.lr * (end + (start - end) * (1 + math.cos(math.pi * along)) / 2)
 
     def updated(self, changes: Mapping[str, object]) -> "Recipe":
         """A copy with some fields changed. Values may be text, and are checked."""

@@ -22,10 +22,10 @@ class Spec:
 
     @property
     def recipe(self) -> Recipe | None:
-        """The recipe before any `--set`. Only a network has one."""
+        """The recipe before any `--set`. A network has one, as may an estimator that trains one."""
         base = self.base.create()
         if not isinstance(base, Network):
-            return None
+            return getattr(base, "recipe", None)
         chosen = [part.create() for part in self.parts if part.kind == "recipes"]
         return chosen[0].revise(base.recipe) if chosen else base.recipe
 

@@ -64,6 +64,11 @@ class Subjects:
         return self._column("phenotypes")
 
     @property
+    def phenotypes_if_any(self) -> NDArray[np.float64]:
+        """The same, with no columns where they were withheld."""
+        return self.columns.get("phenotypes", np.empty((self.count, 0)))
+
+    @property
     def sites(self) -> NDArray[np.str_]:
         return self._column("site")
 

@@ -7,17 +7,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ...registry import BenchError
+from ...registry import BenchError, Run, Subjects
 from ...registry.discovery import entries
-from ...registry.nn import Attend, AttendAdditively, Batch, Draws, Kernel, installed_kernels
+from ...registry.nn import Attend, AttendAdditively, Draws, Kernel, installed_kernels
 from ...registry.part import resolve_part
+from ..context import JobContext
 from ..engine import Engine
 from ..model import USUAL_PHENOTYPES, Model
+from ..trainer import Trainer
 
 ROIS, FRAMES = (97, 116, 190, 400), (60, 240, 1200)
+USUAL_FRAMES = 176  # of the runs that a training step is timed on
 MAX_ELEMENTS = 2**30  # of the largest tensor that a peer would make
 
 Call = Attend | AttendAdditively
@@ -156,12 +160,19 @@ def training_step(
     model: Model, rois: int, device: torch.device
 ) -> Iterator[tuple[Callable[[], Tensor], Engine]]:
     """One step of the trainer on a full batch of noise."""
-    assert model.recipe is not None
-    subjects, generator = model.recipe.batch_size, torch.Generator().manual_seed(0)
-    series = torch.randn(subjects, model.recipe.crop, rois, generator=generator)
-    phenotypes = torch.randn(subjects, USUAL_PHENOTYPES, generator=generator)
-    keys = torch.randint(2**31, (subjects,), dtype=torch.int32, generator=generator).to(device)
-    batch, labels = Batch(series.to(device), phenotypes.to(device)), (keys % 2).float()
-    interacts = model.spec.base.create().interacts
-    with Engine(model.module(rois).to(device), model.recipe, device, interacts) as engine:
+    if not model.is_network or model.recipe is None:
+        raise BenchError(f"{model.spec.name} is not a network, so it has no training step.")
+    rng, count = np.random.default_rng(0), model.recipe.batch_size
+    runs = ((Run(rng.standard_normal((USUAL_FRAMES, rois))),) for _ in range(count))
+    columns = {"series": np.fromiter(runs, dtype=object)}
+    if "phenotypes" in model.spec.base.create().accepts:
+        columns["phenotypes"] = rng.standard_normal((count, USUAL_PHENOTYPES))
+    trainer = model.estimator(JobContext(0, 0, str(device)))
+    assert isinstance(trainer, Trainer)
+    trainer.prepare(subjects := Subjects(count, columns))
+    feed = trainer.feed(subjects)
+    batch = feed.batch(feed.epoch(rng, np.arange(count) % 2, no_lone=False)[0])
+    keys = torch.from_numpy(rng.integers(2**31, size=count, dtype=np.int32)).to(device)
+    labels = (keys % 2).float()
+    with trainer.engine() as engine:
         yield (lambda: engine.step(batch, labels, keys)), engine

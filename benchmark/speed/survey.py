@@ -20,7 +20,7 @@ from ..experiment import versions
 from ..model import USUAL_ROIS, Model
 from ..progress import messages
 from . import accuracy, clock
-from .cases import Call, Case, both_passes, cases, changed, training_step
+from .cases import USUAL_FRAMES, Call, Case, both_passes, cases, changed, training_step
 
 ROUNDS, ROUND_SECONDS = 5, 0.1  # implementations take turns, so a busy spell slows them alike
 
@@ -190,7 +190,7 @@ def _passes(row: Row, kernel: Kernel, call: Call, gradient: Tensor) -> bool:
 
 def _time_step(model: Model, rois: int, device: torch.device) -> Row:
     with training_step(model, rois, device) as (step, engine):
-        shape = (engine.recipe.batch_size, engine.recipe.crop, rois)
+        shape = (engine.recipe.batch_size, engine.recipe.crop or USUAL_FRAMES, rois)
         dtype = str(engine.dtype).removeprefix("torch.")
         row = Row("step", model.spec.preset or model.spec.name, "ours", shape, dtype)
         row.first_call_seconds = clock.seconds(step, device)

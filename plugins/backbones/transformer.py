@@ -7,10 +7,11 @@ ADHD", section 3.2 and Tables 3 and 4.
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
+import torch
 from torch import Tensor, nn
 
-from ...registry import Axis, Between, Input, Network, Parts, Rate, Recipe, Shape
-from ...registry.nn import Batch, Block, PreNorm, sinusoids
+from ...registry import Axis, Between, Input, Network, Parts, Rate, Recipe, Shape, reads_encoder
+from ...registry.nn import Batch, Block, Embed, PreNorm, sinusoids
 
 
 class Tokens(nn.Module):
@@ -20,12 +21,11 @@ class Tokens(nn.Module):
 
     def __init__(self, axis: Axis, shape: Shape, parts: Parts, width: int) -> None:
         super().__init__()
-        self.axis = axis
-        self.embed = parts.embeddings[axis].build(shape.features(axis), width)
+        self.embed = Embed(parts.embeddings[axis], axis, shape, width)
         self.register_buffer("positions", sinusoids(shape.tokens(axis), width), persistent=False)
 
-    def forward(self, series: Tensor) -> Tensor:
-        return self.embed(series if self.axis == "time" else series.mT) + self.positions
+    def forward(self, batch: Batch) -> Tensor:
+        return self.embed(batch) + self.positions
 
 
 class EncoderOnly(nn.Module):
@@ -34,21 +34,28 @@ class EncoderOnly(nn.Module):
         self.encoder, self.head = encoder, head
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.head(self.encoder(batch.series), batch.phenotypes)
+        return self.head(self.encoder(batch), batch.phenotypes)
 
 
 class EncoderAndDecoder(nn.Module):
     def __init__(
-        self, encoder: nn.Module, tokens: Tokens, decoder: nn.Module, head: nn.Module, width: int
+        self,
+        encoder: nn.Module,
+        tokens: Tokens,
+        decoder: nn.Module,
+        head: nn.Module,
+        width: int,
+        joined: bool,
     ) -> None:
         super().__init__()
         self.encoder, self.tokens, self.decoder = encoder, tokens, decoder
-        self.norm, self.head = PreNorm(width), head
+        self.norm, self.head, self.joined = PreNorm(width), head, joined
 
     def forward(self, batch: Batch) -> Tensor:
-        memory = self.encoder(batch.series)
-        decoded = self.decoder(self.tokens(batch.series), memory)
-        return self.head(self.norm(decoded), batch.phenotypes)
+        memory = self.encoder(batch)
+        decoded = self.norm(self.decoder(self.tokens(batch), memory))
+        both = decoded if self.joined else torch.cat([memory, decoded], 1)
+        return self.head(both, batch.phenotypes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +72,10 @@ class Transformer(Network):
     accepts: ClassVar[tuple[Input, ...]] = ("phenotypes",)
     takes: ClassVar[tuple[str, ...]] = ("embeddings", "masks", "heads")
     defaults: ClassVar[str] = "linear+mlp"
+    citation: ClassVar[str] = (
+        "Local Temporal Feature Enhanced Transformer with ROI-rank Based Masking for Diagnosis of "
+        "ADHD"
+    )
     decided: ClassVar[tuple[str, ...]] = (
         "Every run is z-scored for each ROI. A flat ROI stays zero.",
         "Dropout is on each sub-layer's output, and each side ends in a LayerNorm.",
@@ -108,6 +119,10 @@ class EncoderDecoder(Transformer):
     axes = ("time", "roi")
     takes = (*Transformer.takes, "decoders")
     defaults = "linear+coattn+mlp"
+    decided = (
+        *Transformer.decided,
+        "After a decoder that does not read the encoder, the head pools the tokens of both.",
+    )
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
         encoded, decoded = self.axes[::-1] if self.reverse else self.axes
@@ -117,4 +132,5 @@ class EncoderDecoder(Transformer):
             parts.decoder.build(decoded, self.width, self.hidden, self.dropout),
             parts.head.build(self.width, shape.phenotypes),
             self.width,
+            reads_encoder(parts.decoder),
         )

@@ -39,6 +39,7 @@ class Cnn:
     pool: Pool = 2
 
     axes = ("roi",)
+    reads = "series"
     decided = ("Kernels have 3 taps and keep the length, and pooling is by 2.",)
 
     def build(self, features: int, width: int) -> nn.Module:
@@ -55,6 +56,7 @@ class Conv:
     pool: Pool = 2
 
     axes = ("roi",)
+    reads = "series"
     decided = ("Channels double from 32, and the last block has the model's width.", *Cnn.decided)
 
     def build(self, features: int, width: int) -> nn.Module:

@@ -2,13 +2,14 @@
 
 from torch import nn
 
+from ...registry import Axis
 from ...registry.nn import initialize
 
 
 class Linear:
     """One linear layer from a token's values."""
 
-    axes = ("time", "roi")
+    axes: tuple[Axis, ...] = ("time", "roi")
 
     def build(self, features: int, width: int) -> nn.Module:
         layer = nn.Linear(features, width)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...registry import Between
+from ...registry.nn import in_float32
 
 
 class PooledMlp(nn.Module):
@@ -22,8 +23,7 @@ class PooledMlp(nn.Module):
         self.layers = nn.Sequential(first, nn.GELU(), second, nn.GELU(), last)
 
     def forward(self, tokens: Tensor, phenotypes: Tensor) -> Tensor:
-        # These layers cost nothing, and subjects differ by less than bfloat16 can tell apart.
-        with torch.autocast(tokens.device.type, enabled=False):
+        with in_float32(tokens):
             pooled = tokens.mean(1, dtype=phenotypes.dtype)
             return self.layers(torch.cat([pooled, phenotypes], 1)).squeeze(1)
 

@@ -5,7 +5,8 @@ from .batch import Batch
 from .block import Block, initialize, sinusoids
 from .dispatch import Kernel, Kernels, compute, installed_kernels
 from .draws import Draws, drawing_from
-from .layers import GeluConv, GeluLinear, PreNorm, Residual
+from .embed import Embed
+from .layers import Dropout, GeluConv, GeluLinear, PreNorm, Residual, in_float32
 from .masks import Mask, Pairs
 from .operations import (
     AddDropout,
@@ -26,6 +27,8 @@ __all__ = [
     "Block",
     "ConvolveGelu",
     "Draws",
+    "Dropout",
+    "Embed",
     "GeluConv",
     "GeluLinear",
     "Kernel",
@@ -39,6 +42,7 @@ __all__ = [
     "Residual",
     "compute",
     "drawing_from",
+    "in_float32",
     "initialize",
     "installed_kernels",
     "place_masks",

@@ -1,5 +1,6 @@
 """The attention layer, and how masks find their place in a network."""
 
+import copy
 from collections.abc import Mapping
 
 from einops import rearrange
@@ -47,7 +48,7 @@ class Attention(Maskable):
         return self.out(rearrange(mixed, "subject head token d -> subject token (head d)"))
 
 
-def place_masks(network: nn.Module, masks: Mapping[str, Mask], owner: str) -> None:
+def place_masks(network: nn.Module, masks: Mapping[str, Mask], owner: str, seed: int = 0) -> None:
     """Give each mask to its layers, counted in the order that the network declares them."""
     for name, mask in masks.items():
         layers = [m for m in network.modules() if isinstance(m, Maskable) and m.axis == mask.axis]
@@ -59,4 +60,6 @@ def place_masks(network: nn.Module, masks: Mapping[str, Mask], owner: str) -> No
                 f"and {owner} has {has}."
             )
         for layer in chosen:
-            layer.masks += (mask,)
+            own = copy.copy(mask)
+            object.__setattr__(own, "seed", (seed + layers.index(layer)) % 2**32)
+            layer.masks += (own,)

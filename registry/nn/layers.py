@@ -1,5 +1,6 @@
 """Small layers whose arithmetic goes through kernel dispatch."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -47,3 +48,17 @@ class Residual(nn.Module):
         if not update.is_cpu:  # no chunks or threads to be independent of, and one fused kernel
             return stream + F.dropout(update, self.dropout)
         return compute(AddDropout(stream, update, self.dropout, Draws.take(update)))
+
+
+class Dropout(Residual):
+    """Dropout by hashed draws. Torch's own would make a batch's chunks run one after another."""
+
+    def forward(self, input: Tensor) -> Tensor:  # type: ignore[override]
+        if not (self.training and self.dropout and input.is_cpu):
+            return F.dropout(input, self.dropout, self.training)
+        return super().forward(torch.zeros_like(input, dtype=torch.float32), input)
+
+
+def in_float32(like: Tensor) -> torch.autocast:
+    """For last layers: they cost nothing, and subjects differ by less than bfloat16 can tell."""
+    return torch.autocast(like.device.type, enabled=False)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 import torch
@@ -80,6 +80,7 @@ class Mask:
 
     axis: Axis = "time"
     layer: Count | Literal["all"] = 1  # among the self-attention layers on that axis, from 1
+    seed: int = field(default=0, init=False, repr=False)  # set for each layer, from the job's seed
 
     # The operation whose kernels compute this mask's rule themselves, if there is one.
     operation: ClassVar[str | None] = None

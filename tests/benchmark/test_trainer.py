@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from boldbench.benchmark import engine, load_cohort, run
-from boldbench.benchmark.crops import Crops
+from boldbench.benchmark import engine, load_cohort, run, trainer
 from boldbench.benchmark.data.loading import split_cohort
+from boldbench.benchmark.feed import Diet, Feed
 from boldbench.benchmark.model import Model
 from boldbench.registry import BenchError, Network, Recipe, Run, Subjects, register
 from boldbench.registry.nn import Batch, drawing_from
@@ -51,7 +51,7 @@ def test_chunked_steps_equal_torchs_steps_on_the_whole_batch(optimizer, monkeypa
     adam = kind(theirs.parameters(), recipe.lr, weight_decay=0.1)
     torch.manual_seed(0)
     batch, labels = Batch(torch.randn(11, 60, 12), torch.randn(11, 4)), torch.rand(11).round()
-    with engine.Engine(ours, recipe, CPU, interacts=False) as stepping:
+    with engine.Engine(ours, recipe, CPU, Network()) as stepping:
         for keys in torch.randint(2**31, (4, 11), dtype=torch.int32):
             with drawing_from(keys):
                 loss = F.binary_cross_entropy_with_logits(theirs(batch), labels)
@@ -120,14 +120,61 @@ def test_the_logits_of_runs_are_averaged_however_short_they_are(cohort):
 
 def test_crops_cover_every_run_and_stay_inside_it():
     long, other, short = (Run(np.arange(n)[:, None]) for n in (8, 7, 4))
-    crops = Crops([(long, other), (short,)], np.empty((2, 0)), 6, CPU)
+    feed = Feed(
+        [(long, other), (short,)], np.empty((2, 0)), Diet("crops", False, Recipe(crop=6)), CPU
+    )
     rng, seen = np.random.default_rng(0), set()
     for _ in range(100):
-        seen |= set(map(tuple, crops.batch(crops.random(rng)).series[..., 0].tolist()))
+        (picks,) = feed.epoch(rng, np.arange(2), False)
+        seen |= set(map(tuple, feed.batch(picks).series[..., 0].tolist()))
     windows = [run.series[i : i + 6] for run in (long, other) for i in range(len(run.series) - 5)]
     reflected = short.series[[1, 0, 1, 2, 3, 2]]
     assert seen == {tuple(window[:, 0].tolist()) for window in [*windows, reflected]}
-    np.testing.assert_array_equal(crops.batch(crops.centres()).series[0], long.series[1:7])
+    np.testing.assert_array_equal(feed.batch(*feed.everything()).series[0], long.series[1:7])
+
+
+def test_several_test_crops_are_spread_from_end_to_end():
+    ramp = Run(np.arange(10)[:, None])
+    feed = Feed(
+        [(ramp,)], np.empty((1, 0)), Diet("crops", False, Recipe(crop=4, test_crops=3)), CPU
+    )
+    expected = [ramp.series[start : start + 4] for start in (0, 3, 6)]
+    np.testing.assert_array_equal(feed.batch(*feed.everything()).series, expected)
+
+
+def test_balanced_batches_hold_whole_series_and_as_many_cases_as_controls(cohort):
+    runs, labels = [s.runs for s in cohort.subjects], (np.arange(80) < 20).astype(int)
+    feed = Feed(runs, np.empty((80, 0)), Diet("series", False, Model.named("sc_cnn").recipe), CPU)
+    batches = feed.epoch(np.random.default_rng(0), labels, False)
+    assert [labels[p.subjects].sum() for p in batches] == [16] * 3
+    assert {int(s) for p in batches for s in p.subjects} >= {*range(20)}
+    batch = feed.batch(batches[0])
+    assert len(set(batch.lengths)) > 1
+    for series, present, row in zip(batch.series, batch.present, batches[0].subjects, strict=True):
+        np.testing.assert_array_equal(series[present], runs[row][0].series)
+        assert not series[~present].any()
+
+
+def test_the_rates_that_train_bolt_are_torchs_one_cycle(cohort, monkeypatch):
+    rates = []
+    monkeypatch.setattr(engine.Adam, "set_rate", lambda self, lr: rates.append(lr))
+    register_probe(lambda rois: nn.Identity()).recipe = Model.named("bolt").recipe
+    run("probe", cohort, recipe={"batch_size": 11, "epochs": 50})
+    adam = torch.optim.Adam([torch.zeros(1)])
+    cycle = torch.optim.lr_scheduler.OneCycleLR(adam, 4e-4, 200, div_factor=2, final_div_factor=10)
+    for rate in rates:
+        assert rate == pytest.approx(cycle.get_last_lr()[0], abs=5e-6)
+        adam.step(), cycle.step()
+    assert len(rates) == 200
+
+
+def test_mixup_blends_a_subjects_inputs_and_label_alike():
+    labels = torch.arange(6.0)
+    batch = Batch(*(labels.view(-1, *[1] * more) for more in (2, 1, 2)))
+    batch, mixed = trainer._mixed(batch, labels, np.random.default_rng(0), 1.0)
+    assert not torch.equal(mixed, mixed.round())
+    for tensor in batch.tensors:
+        torch.testing.assert_close(tensor.flatten(), mixed)
 
 
 def test_a_nan_loss_fails_the_job_and_stores_nothing(cohort, tmp_path):

@@ -1,0 +1,81 @@
+"""DeepFMRI: a shared encoder of each ROI's series, and a network that compares each pair."""
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from ...registry import Network, Parts, Recipe, Shape
+from ...registry.nn import Batch
+from .dense import Classifier
+
+CHANNELS, NORMED, POOLED = (1, 32, 64, 96, 64, 64), (0, 1, 2), (0, 1, 4)
+BINS, FEATURES = 21, 32  # 172 frames, pooled three times, leave 21
+
+
+class Layer(nn.Module):
+    """On a list of (series, channel, 1, frame), one for each length, stored channels last."""
+
+    def __init__(self, index: int) -> None:
+        super().__init__()
+        size, self.pooled = CHANNELS[index + 1], index in POOLED
+        self.conv = nn.Conv2d(
+            CHANNELS[index], size, (1, 3), padding=(0, 1), bias=index not in NORMED
+        )
+        self.after = nn.Sequential(nn.BatchNorm1d(size), nn.PReLU()) if index in NORMED else None
+
+    def forward(self, groups: list[Tensor]) -> list[Tensor]:
+        groups = [self.conv(group) for group in groups]
+        if self.after is not None:
+            # Over all the batch's frames at once: apart, each length would be a site's statistics.
+            frames = [rearrange(group, "series c 1 frame -> (series frame) c") for group in groups]
+            normed = self.after(torch.cat(frames)).split([len(own) for own in frames])
+            groups = [
+                rearrange(own, "(series frame) c -> series c 1 frame", series=len(group))
+                for own, group in zip(normed, groups, strict=True)
+            ]
+        return [F.max_pool2d(group, (1, 2)) for group in groups] if self.pooled else groups
+
+
+class PairSimilarity(nn.Module):
+    """From a batch to a logit for each pair of ROIs, in the order of `connectivity.edges`."""
+
+    pairs: Tensor
+
+    def __init__(self, rois: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(*map(Layer, range(5))).to(memory_format=torch.channels_last)
+        self.dense = nn.Linear(CHANNELS[-1] * BINS, FEATURES)
+        # A layer on two joined vectors is the sum of a layer on each, which no pair need repeat.
+        self.one, self.other = nn.Linear(FEATURES, 32), nn.Linear(FEATURES, 32, bias=False)
+        self.compare = nn.Sequential(nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 1))
+        self.register_buffer("pairs", torch.tril_indices(rois, rois, -1), persistent=False)
+
+    def forward(self, batch: Batch) -> Tensor:
+        pattern = "subject frame roi -> (subject roi) 1 1 frame"
+        groups = self.layers([rearrange(piece.series, pattern) for piece in batch.unpadded()])
+        binned = torch.cat([F.adaptive_avg_pool2d(group, (1, BINS)) for group in groups])
+        rois = self.dense(binned.flatten(1)).unflatten(0, (len(batch), -1))
+        first, second = self.pairs
+        joined = self.one(rois).index_select(1, first) + self.other(rois).index_select(1, second)
+        return self.compare(joined).squeeze(2)
+
+
+class DeepFmri(Network):
+    """Learned connectivity between every pair of ROIs, then three dense layers."""
+
+    recipe = Recipe(crop=None)
+    reads = "series"
+    citation = "Riaz et al. 2020"
+    decided = (
+        f"The original needs 172 frames. Here the last feature maps are averaged into {BINS} "
+        "stretches of time, so any length works. Convolutions keep the length.",
+        "The pair network and the classifier use ReLU, and one logit stands for two outputs.",
+        "It is trained end to end from random weights, on this project's default recipe.",
+    )
+
+    def build(self, shape: Shape, parts: Parts) -> nn.Module:
+        pairs = shape.rois * (shape.rois - 1) // 2
+        return nn.Sequential(
+            PairSimilarity(shape.rois), nn.Sigmoid(), Classifier([pairs, 100, 50, 50], nn.ReLU)
+        )

@@ -1,0 +1,10 @@
+"""An embedding that knows what a crop cannot show."""
+
+from .linear import Linear
+
+
+class Fc(Linear):
+    """One linear layer from an ROI's row of the correlation matrix of whole runs."""
+
+    axes = ("roi",)
+    reads = "connectivity"

@@ -1,0 +1,110 @@
+"""Connectivity matrices, and their tangent space. A run's matrices are computed once."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cohort import Run
+from .threads import in_threads
+
+Matrices = NDArray[np.floating[Any]]  # ROI × ROI in the last two axes
+Kind = Literal["pearson", "covariance", "correlation", "partial"]
+
+BLOCK = 16  # matrices to a task
+TOLERANCE, MAX_STEPS = 1e-4, 30  # of the geometric mean: the root mean square of its mean tangent
+
+_known: WeakKeyDictionary[Run, dict[Kind, Matrices]] = WeakKeyDictionary()
+
+
+def connectivity(subjects: Sequence[Sequence[Run]], kind: Kind = "pearson") -> NDArray[np.float32]:
+    """Each subject's matrix, averaged over their runs.
+
+    `covariance` is Ledoit and Wolf's. As in nilearn, `correlation` and `partial` derive from it,
+    so they are shrunk. `pearson` is not. A flat ROI is correlated with no other.
+    """
+    new = [run for runs in subjects for run in runs if kind not in _known.setdefault(run, {})]
+    for run, matrix in zip(new, in_threads(functools.partial(_matrix, kind), new), strict=True):
+        _known[run][kind] = matrix
+    means = [sum(_known[run][kind] for run in runs) / len(runs) for runs in subjects]
+    return np.array(means, dtype=np.float32)
+
+
+def edges(matrices: Matrices) -> Matrices:
+    """Each matrix's entries below its diagonal, row by row."""
+    rows, columns = np.tril_indices(matrices.shape[-1], -1)
+    flat = matrices.reshape(*matrices.shape[:-2], -1)
+    return flat.take(rows * matrices.shape[-1] + columns, axis=-1)
+
+
+def tangents(covariances: Matrices, whitening: Matrices) -> NDArray[np.float32]:
+    """logm(W C W) of each covariance C, where W is the reference's inverse square root."""
+    return _logarithms(covariances, whitening)[0]
+
+
+def fit_tangents(covariances: Matrices) -> tuple[NDArray[np.float32], Matrices]:
+    """The tangents at the geometric mean G of these covariances, and G^-½.
+
+    G is where the tangents average to zero. Dividing each step toward it by the mean curvature
+    makes it nearly Newton's, and the last pass's logarithms are the result.
+    """
+    mean = covariances.mean(0, dtype=np.float64)
+    for _ in range(MAX_STEPS):
+        whitening = _of_eigenvalues(mean, lambda values: values**-0.5)
+        found, spectra = _logarithms(covariances, whitening)
+        gradient = found.mean(0, dtype=np.float64)
+        if np.sqrt(np.mean(gradient**2)) < TOLERANCE:
+            break
+        gaps = (spectra[::BLOCK, :, None] - spectra[::BLOCK, None]) / 2 + 1e-9
+        scale = np.trace(gradient) / len(mean) * np.eye(len(mean))  # along which space is flat
+        step = scale + (gradient - scale) / np.mean(gaps / np.tanh(gaps))
+        root = _of_eigenvalues(mean, np.sqrt)
+        mean = root @ _of_eigenvalues(step, np.exp) @ root
+    return found, whitening
+
+
+def _logarithms(covariances: Matrices, whitening: Matrices) -> tuple[NDArray[np.float32], Matrices]:
+    """The whitened matrices' logarithms, and their eigenvalues."""
+    found, spectra = np.empty(covariances.shape, np.float32), np.empty(covariances.shape[:2])
+
+    def block(first: int) -> None:
+        rows = slice(first, first + BLOCK)
+        values, vectors = np.linalg.eigh(whitening @ covariances[rows] @ whitening)
+        spectra[rows] = np.log(np.maximum(values, 1e-12))
+        found[rows] = (vectors * spectra[rows, None]) @ vectors.swapaxes(1, 2)
+
+    in_threads(block, range(0, len(covariances), BLOCK))
+    return found, spectra
+
+
+def _of_eigenvalues(matrix: Matrices, function: Callable[[Matrices], Matrices]) -> Matrices:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * function(values)) @ vectors.T
+
+
+def _matrix(kind: Kind, run: Run) -> Matrices:
+    series = run.series.astype(np.float64)
+    matrix: Matrices = series.T @ series / len(series)
+    if kind != "pearson":
+        matrix = _shrunk(matrix, series)
+    if kind == "partial":
+        matrix = -np.linalg.inv(matrix)
+    if kind != "covariance":
+        deviations = np.sqrt(np.maximum(np.abs(matrix.diagonal()), 1e-30))
+        matrix /= np.outer(deviations, deviations)
+        np.fill_diagonal(matrix, 1)
+    return matrix.astype(np.float32)
+
+
+def _shrunk(sample: Matrices, series: Matrices) -> Matrices:
+    """Ledoit and Wolf 2004: toward a multiple of the identity, by as much as is sampling noise."""
+    frames, rois = series.shape
+    level, size = np.trace(sample) / rois, np.vdot(sample, sample)
+    noise = (np.mean(np.einsum("fr,fr->f", series, series) ** 2) - size) / frames
+    distance = size - rois * level**2
+    # A floor on both keeps the matrix invertible for two frames, or with every ROI flat.
+    share = np.clip(noise / distance, 1e-4, 1) if distance > 0 else 1
+    return (1 - share) * sample + share * (level or 1) * np.eye(rois)
