@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .catalog import describe as describe
     from .catalog import list_plugins as list_plugins
+    from .checks.suite import check as check
+    from .checks.suite import checks_for as checks_for
     from .data.audit import audit as audit
     from .data.draft import draft_cohort_file as draft_cohort_file
     from .data.extract import extract as extract
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "Result": "result",
     "audit": "data.audit",
+    "check": "checks.suite",
+    "checks_for": "checks.suite",
     "describe": "catalog",
     "draft_cohort_file": "data.draft",
     "extract": "data.extract",

@@ -111,6 +111,24 @@ def describe(name: str, plugins: tuple[str]) -> None:
     display.show(display.description_view(catalog.describe(name, plugins)))
 
 
+@bench.command("check")
+@click.argument("name")
+@device_option
+@data_dir_option
+@atlas_option
+@plugin_option
+def check_plugin(name: str, **options: Any) -> None:
+    """Run the conformance checks on a model, or on any one plugin."""
+    from . import display
+    from .checks.suite import checks_for
+
+    checks = checks_for(name, **options)
+    outcomes = [one.outcome() for one in checks]
+    display.show(display.check_view(checks[0].subject, outcomes))
+    if failed := [outcome.name for outcome in outcomes if outcome.status == "failed"]:
+        raise click.ClickException(f"{name} failed: {', '.join(failed)}.")
+
+
 def _shapes(ctx: click.Context, option: click.Parameter, given: tuple[str]) -> list[list[int]]:
     try:
         return [[int(size) for size in text.replace("x", ",").split(",")] for text in given]

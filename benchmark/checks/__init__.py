@@ -1,0 +1,1 @@
+"""`bench check`: named conformance checks, for any plugin."""

@@ -1,0 +1,1 @@
+"""One boldbench plugin of each kind."""
