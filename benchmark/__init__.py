@@ -13,22 +13,36 @@ if TYPE_CHECKING:
     from .data.extract import extract as extract
     from .data.fetch import fetch as fetch
     from .data.loading import load_cohort as load_cohort
+    from .report.comparison import compare as compare
+    from .report.publish import check_leaderboard as check_leaderboard
+    from .report.publish import leaderboard as leaderboard
     from .result import Result as Result
     from .runner import run as run
     from .speed.survey import time_kernels as time_kernels
+    from .sweeps.slurm import Slurm as Slurm
+    from .sweeps.sweeper import dry_run as dry_run
+    from .sweeps.sweeper import status as status
+    from .sweeps.sweeper import sweep as sweep
 
 _HOMES = {
     "Result": "result",
+    "Slurm": "sweeps.slurm",
     "audit": "data.audit",
     "check": "checks.suite",
+    "check_leaderboard": "report.publish",
     "checks_for": "checks.suite",
+    "compare": "report.comparison",
     "describe": "catalog",
     "draft_cohort_file": "data.draft",
+    "dry_run": "sweeps.sweeper",
     "extract": "data.extract",
     "fetch": "data.fetch",
+    "leaderboard": "report.publish",
     "list_plugins": "catalog",
     "load_cohort": "data.loading",
     "run": "runner",
+    "status": "sweeps.sweeper",
+    "sweep": "sweeps.sweeper",
     "time_kernels": "speed.survey",
 }
 __all__ = [*_HOMES]

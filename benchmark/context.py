@@ -25,10 +25,12 @@ class JobContext:
     scratch: Path | None = None  # a folder for checkpoints
     stage: str = ""
     fits: list[dict[str, Any]] = field(default_factory=list)  # a record of each network trained
+    drawn: set[str] = field(default_factory=set)  # the random streams that were asked for
 
     def rng(self, purpose: str) -> np.random.Generator:
         # Never from the job's key: two models that differ in one part get the same crops.
         name = f"{self.seed}/{self.fold}/{self.stage}/{purpose}"
+        self.drawn.add(name)
         return np.random.default_rng(int.from_bytes(hashlib.sha256(name.encode()).digest()))
 
     def trainer(self, network: Network, stage: str) -> Trainer:

@@ -10,6 +10,7 @@ from rich.table import Table
 
 from ..registry.names import spell
 from .caveats import imaging_only
+from .labels import cohort_title
 
 if TYPE_CHECKING:
     from .catalog import Description, Listing
@@ -29,21 +30,19 @@ def show(renderables: Iterable[RenderableType]) -> None:
 
 
 def result_view(result: "Result") -> Iterator[RenderableType]:
-    experiment, data, rows = result.experiment, result.experiment["data"], result.predictions
-    detail = "simulated" if data["simulated"] else data["atlas"]
-    cohort = data["name"] + (f" ({detail})" if detail else "")
+    experiment, rows = result.experiment, result.predictions
     yield ""
     yield _titled(result.model, experiment["preset"])
     yield (
-        f"{cohort}, split {experiment['split']}, {_counted('seed', result.seeds)}. "
-        f"Inputs: {', '.join(experiment['inputs']) or 'none'}"
+        f"{cohort_title(experiment)}, split {experiment['split']}, "
+        f"{_counted('seed', result.seeds)}. Inputs: {', '.join(experiment['inputs']) or 'none'}"
         + (" (imaging only)." if imaging_only(experiment["inputs"]) else ".")
     )
     yield from experiment["caveats"]
     if len(result.folds) < experiment["folds"]:
         yield f"Only {_counted('fold', result.folds)} of {experiment['folds']}."
 
-    table = _table("", "n", "cases", *METRIC_HEADINGS, numbers_from=1)
+    table = new_table("", "n", "cases", *METRIC_HEADINGS, numbers_from=1)
     once = rows[rows.seed == result.seeds[0]]
     for column in ("fold", "site", "seed"):
         if len(groups := result.by(column)) > 1:
@@ -60,7 +59,7 @@ def result_view(result: "Result") -> Iterator[RenderableType]:
 
 
 def listing_view(listings: "list[Listing]", checked: bool) -> Iterator[RenderableType]:
-    table = _table("kind", "name", "from", *(["about"] if checked else []))
+    table = new_table("kind", "name", "from", *(["about"] if checked else []))
     for index, item in enumerate(listings):
         first = not index or listings[index - 1].kind != item.kind
         check = ["FAILED" if item.problem else item.about] if checked else []
@@ -74,14 +73,14 @@ def description_view(description: "Description") -> Iterator[RenderableType]:
     if inputs := [*description.needs, *(f"{name} (optional)" for name in description.accepts)]:
         yield f"Inputs: {', '.join(inputs)}"
 
-    parts = _table("part", "kind", "what it is", "parameters")
+    parts = new_table("part", "kind", "what it is", "parameters")
     for part in description.parts:
         arguments = " ".join(f"{key}={spell(value)}" for key, value in part.arguments.items())
         parts.add_row(part.word, part.kind.removesuffix("s"), description.about(part), arguments)
     yield parts
 
     if description.layers:
-        layers = _table("layer", "", "weights", numbers_from=2)
+        layers = new_table("layer", "", "weights", numbers_from=2)
         for layer in description.layers:
             layers.add_row(layer.name, layer.note, f"{layer.parameters:,}")
         total = f"{description.parameters:,}"
@@ -93,7 +92,7 @@ def description_view(description: "Description") -> Iterator[RenderableType]:
     yield from (f"Source: {citation}" for citation in description.citations)
     yield from description.caveats
     if description.decided:
-        decided = _table("part", "decided where the paper is silent or unclear")
+        decided = new_table("part", "decided where the paper is silent or unclear")
         for row in description.decided:
             decided.add_row(*row)
         yield decided
@@ -101,7 +100,7 @@ def description_view(description: "Description") -> Iterator[RenderableType]:
 
 def check_view(subject: str, outcomes: "list[Outcome]") -> Iterator[RenderableType]:
     yield subject
-    table = _table("check", "outcome", "")
+    table = new_table("check", "outcome", "")
     for outcome in outcomes:
         style = {"failed": "red", "not applicable": "dim"}.get(outcome.status)
         table.add_row(outcome.name, outcome.status, outcome.detail or outcome.about, style=style)
@@ -112,7 +111,9 @@ def audit_view(audit: "Audit") -> Iterator[RenderableType]:
     from .progress import introduction
 
     yield from introduction(audit.cohort)
-    sites = _table("site", "cases", "controls", "frames", "TR", "flat ROI", "gaps", numbers_from=1)
+    sites = new_table(
+        "site", "cases", "controls", "frames", "TR", "flat ROI", "gaps", numbers_from=1
+    )
     for site in audit.sites:
         frames = "–".join(map(str, dict.fromkeys(site.frames[::2])))
         trs = ", ".join(f"{tr:g}" if tr else "?" for tr in site.trs)
@@ -129,9 +130,9 @@ def audit_view(audit: "Audit") -> Iterator[RenderableType]:
     yield f"Missing phenotypes: {counted(audit.missing_phenotypes)}"
     if not audit.twins:
         yield "No scan appears under two ids."
-    shortcuts = _table("label predicted from", "AUC", "AUC in site", numbers_from=1)
+    shortcuts = new_table("label predicted from", "AUC", "AUC in site", numbers_from=1)
     for name, found in audit.shortcuts.items():
-        aucs = [found] if isinstance(found, str) else _figures([found.auc, found.auc_within_site])
+        aucs = [found] if isinstance(found, str) else figures([found.auc, found.auc_within_site])
         shortcuts.add_row(name, *aucs)
     yield shortcuts
     yield "These are five-fold scores with no brain signal. A useful model beats them."
@@ -147,7 +148,7 @@ def survey_view(survey: "Survey") -> Iterator[RenderableType]:
         headings = [
             heading.replace(" ", "\n").replace("FLOP", "FLOP\n") for heading in section.headings
         ]
-        table = _table(*headings, numbers_from=1)
+        table = new_table(*headings, numbers_from=1)
         table.padding, table.show_edge = (0, 0), False
         for row, cells in zip(section.rows, section.cells, strict=True):
             table.add_row(*cells, style={"ours": "bold", "dense": "dim"}.get(row.role))
@@ -156,7 +157,7 @@ def survey_view(survey: "Survey") -> Iterator[RenderableType]:
         yield from [*section.notes, ""]
 
 
-def _table(*headings: str, numbers_from: int | None = None) -> Table:
+def new_table(*headings: str, numbers_from: int | None = None) -> Table:
     table = Table(box=box.SIMPLE_HEAVY, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
         number = numbers_from is not None and index >= numbers_from
@@ -173,8 +174,8 @@ def _counted(noun: str, numbers: list[int]) -> str:
 
 
 def _cells(labels: list[int], metrics: tuple[float | None, ...]) -> list[str]:
-    return [str(len(labels)), str(sum(labels)), *_figures(metrics)]
+    return [str(len(labels)), str(sum(labels)), *figures(metrics)]
 
 
-def _figures(metrics: Iterable[float | None]) -> list[str]:
+def figures(metrics: Iterable[float | None]) -> list[str]:
     return ["n/a" if value is None else f"{value:.3f}" for value in metrics]

@@ -17,12 +17,14 @@ import numpy as np
 from ..registry import BenchError, Cohort, Fold, Input, State, Subjects
 from .caveats import caveats
 from .context import JobContext
+from .labels import model_title
 from .model import Model
 from .sources import source_hash
 from .store import Job
 
 # Raise this when a change to shared code moves scores, as tests/benchmark/test_protocol.py shows.
 PROTOCOL = 1
+AUXILIARY = "validation"  # the folder for experiments that are no result
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,9 @@ class Experiment:
     cohort: Cohort
     split: str
     folds: list[Fold]
+    data: str | None = None  # what `--data` was, if the cohort came by name
+    permute_labels: int | None = None
+    auxiliary: bool = False  # if it only helps to choose among a grid
 
     @functools.cached_property
     def record(self) -> dict[str, Any]:
@@ -44,32 +49,40 @@ class Experiment:
             "source": source_hash(spec),
             "recipe": self.model.recipe.method if self.model.recipe else None,
             "inputs": list(self.inputs),
+            "design": design_of(cohort, self.folds),
         }
-        folds = [(fold.train, fold.validation, fold.test) for fold in self.folds]
-        text = json.dumps([keyed, cohort.fingerprint, folds], sort_keys=True, default=_plain)
+        # A cohort file is named without its folder, which belongs to one machine.
+        file = self.data is not None and self.data.lower().endswith(".toml")
         data = {
             "name": cohort.name,
+            "given": Path(self.data or "").name if file else self.data,
             "atlas": cohort.atlas,
             "simulated": cohort.simulated,
+            "permute_labels": self.permute_labels,
             "subjects": len(cohort),
             "positives": cohort.positives,
             "rois": len(cohort.rois),
+            "phenotypes": len(cohort.phenotypes),
             "fingerprint": cohort.fingerprint,
         }
-        described: dict[str, Any] = {
+        described = {
             "preset": spec.preset,
+            "changes": self.model.changes,
+            "caveats": [note for p in (spec.base, *spec.parts) for note in caveats(p, cohort)],
             "data": data,
             "split": self.split,
-            "folds": len(folds),
+            "folds": len(self.folds),
         }
-        described["caveats"] = [c for p in (spec.base, *spec.parts) for c in caveats(p, cohort)]
-        record = {"key": hashlib.sha256(text.encode()).hexdigest(), **keyed, **described}
-        return json.loads(json.dumps(record, default=_plain))
+        return json.loads(json.dumps({"key": digest(keyed), **keyed, **described}, default=_plain))
+
+    @property
+    def title(self) -> str:
+        return model_title(self.record) + " (on validation)" * self.auxiliary
 
     def folder(self, out: Path) -> Path:
-        data = "-".join(filter(None, [self.cohort.name, self.cohort.atlas]))
         model = f"{slug(self.model.spec.name)}-{self.record['key'][:12]}"
-        return out / slug(data) / slug(self.split) / model
+        folder = out / cohort_slug(self.record) / slug(self.split)
+        return folder / AUXILIARY / model if self.auxiliary else folder / model
 
     def run_job(self, context: JobContext) -> tuple[Job, State]:
         fold, started = self.folds[context.fold], time.perf_counter()
@@ -91,6 +104,7 @@ class Experiment:
             "predict_seconds": time.perf_counter() - fitted,
             "process_peak_bytes": _peak_bytes(),
             "networks": context.fits,
+            "random": bool(context.drawn),
             "versions": versions(),
         }
         tested = [self.cohort.subjects[row] for row in fold.test]
@@ -103,8 +117,25 @@ class Experiment:
             sites=[subject.site for subject in tested],
             labels=[subject.label for subject in tested],
             scores=scores.astype(float).tolist(),
+            motion=[subject.motion for subject in tested],
+            validation_scores=getattr(estimator, "validation_scores", None),
         )
         return job, estimator.state()
+
+
+def digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=_plain).encode()).hexdigest()
+
+
+def design_of(cohort: Cohort, folds: list[Fold]) -> str:
+    """Results are comparable only where this is the same."""
+    return digest([cohort.fingerprint, [(f.train, f.validation, f.test) for f in folds]])
+
+
+def cohort_slug(record: dict[str, Any]) -> str:
+    data = record["data"]
+    null = None if data["permute_labels"] is None else f"null{data['permute_labels']}"
+    return slug("-".join(filter(None, [data["name"], data["atlas"], null])))
 
 
 def _plain(value: object) -> object:

@@ -45,13 +45,16 @@ def measure(predictions: Predictions) -> Metrics:
 
 
 def auc(labels: NDArray[Any], scores: NDArray[Any], groups: NDArray[Any]) -> float | None:
-    """The share of case-control pairs from one group where the case scores higher. Ties count ½."""
+    """The share of case-control pairs from one group where the case scores higher. Ties count ½.
+
+    `scores` may have a row for each seed, whose AUCs are then averaged.
+    """
     wins = pairs = 0.0
     for group in np.unique(groups):
-        cases = scores[(groups == group) & (labels == 1)]
-        controls = np.sort(scores[(groups == group) & (labels == 0)])
-        wins += (controls.searchsorted(cases) + controls.searchsorted(cases, "right")).sum() / 2
-        pairs += len(cases) * len(controls)
+        both = (np.atleast_2d(scores)[:, (groups == group) & (labels == v)] for v in (1, 0))
+        for cases, controls in zip(next(both), np.sort(next(both)), strict=True):
+            wins += (controls.searchsorted(cases) + controls.searchsorted(cases, "right")).sum() / 2
+            pairs += len(cases) * len(controls)
     return float(wins / pairs) if pairs else None
 
 

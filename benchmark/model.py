@@ -48,6 +48,13 @@ class Model:
         return Model(self.spec, recipe)
 
     @property
+    def changes(self) -> dict[str, object]:
+        """Where its recipe differs from its own."""
+        if self.recipe is None or (own := self.spec.recipe) is None:
+            return {}
+        return {key: value for key, value in self.recipe.method.items() if value != own.method[key]}
+
+    @property
     def is_network(self) -> bool:
         return isinstance(self.spec.base.factory, type) and issubclass(
             self.spec.base.factory, Network

@@ -1,6 +1,7 @@
 """What a command says on stderr while it works."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -37,27 +38,35 @@ class Progress(contextlib.ExitStack):
             speed_estimate_period=120,
             disable=quiet or not jobs or not (self.console.is_terminal or self.console.is_jupyter),
         )
-        self._task, self._done = self._bar.add_task("", total=jobs), 0
+        self._task, self._jobs, self._done = self._bar.add_task("", total=jobs), jobs, 0
+        self._started: dict[object, float] = {}
+        self._shares: dict[object, float] = {}
 
     def __enter__(self) -> "Progress":
         if not self._bar.disable:
             self.enter_context(self._bar)
         return self
 
-    @contextlib.contextmanager
-    def job(self, fold: int, seed: int) -> Iterator[Callable[[float, str], None]]:
-        name, started = f"fold {fold}, seed {seed}", time.perf_counter()
+    def start(self, job: object) -> Callable[[float, str], None]:
+        """Returns what the job reports to."""
+        self._started[job] = time.perf_counter()
+        self.report(job, 0, "fitting")
+        return functools.partial(self.report, job)
 
-        def report(share: float, note: str) -> None:
-            self._bar.update(
-                self._task, completed=self._done + share, description=f"{name}: {note}"
-            )
+    def report(self, job: object, share: float, note: str) -> None:
+        self._shares[job] = share
+        completed = self._done + sum(self._shares.values())
+        self._bar.update(self._task, completed=completed, description=f"{job}: {note}")
 
-        report(0, "fitting")
-        yield report
-        report(1, "done")
-        self._done += 1
-        self.console.print(f"{name}: saved after {time.perf_counter() - started:.1f} s")
+    def finish(self, job: object, failure: str | None = None) -> None:
+        self.report(job, 1, "done")
+        self._done += int(self._shares.pop(job))
+        outcome, started = "saved", self._started.pop(job, None)
+        if failure:
+            outcome = f"FAILED: {failure}"
+        elif started is not None:
+            outcome += f" after {time.perf_counter() - started:.1f} s"
+        self.console.print(f"[{self._done}/{self._jobs}] {job}: {outcome}")
 
 
 def introduce(cohort: Cohort, console: Console) -> None:

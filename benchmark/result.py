@@ -1,10 +1,8 @@
 """The finished jobs of one experiment, and all that is computed from them."""
 
-import csv
 import dataclasses
 import functools
 import hashlib
-import io
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,7 @@ from .context import JobContext
 from .metrics import Metrics, Predictions, measure
 from .model import Model
 from .store import Job, job_folder, load_job, load_state, save_file
+from .tables import csv_text
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Result:
     @property
     def seconds(self) -> float:
         """Of fitting and predicting, whenever that was done."""
-        return sum(j.provenance["fit_seconds"] + j.provenance["predict_seconds"] for j in self.jobs)
+        return sum(job.seconds for job in self.jobs)
 
     @functools.cached_property
     def predictions(self) -> Predictions:
@@ -71,7 +70,7 @@ class Result:
         ]
         return Predictions(*map(np.concatenate, zip(*columns, strict=True)))
 
-    @property
+    @functools.cached_property
     def metrics(self) -> Metrics:
         return measure(self.predictions)
 
@@ -91,17 +90,19 @@ class Result:
         return self.folder / f"predictions-{name}.csv"
 
     def write_predictions(self) -> None:
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
         columns = vars(self.predictions)
-        writer.writerow(columns)
-        writer.writerows(zip(*(map(_as_text, c.tolist()) for c in columns.values()), strict=True))
-        save_file(self.predictions_file, text.getvalue().encode())
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        save_file(self.predictions_file, csv_text([columns, *rows]).encode())
 
     def estimator(self, fold: int = 0, seed: int = 0, device: str = "auto") -> Estimator:
         """The fitted model of one job, restored from its saved state."""
-        if not any((job.fold, job.seed) == (fold, seed) for job in self.jobs):
+        job = next((job for job in self.jobs if (job.fold, job.seed) == (fold, seed)), None)
+        if job is None:
             raise BenchError(f"This result has no job for fold {fold} and seed {seed}.")
+        if chosen := job.provenance.get("chosen"):  # from a grid, whose members lie beside it
+            folder = self.folder.resolve().with_name(chosen)
+            member = Result(folder, [load_job(job_folder(folder, fold, seed))])
+            return member.estimator(fold, seed, device)
         recipe = self.experiment["recipe"]
         model = Model(resolve(self.model), recipe and Recipe().updated(recipe))
         context = JobContext(seed, fold, device, model.recipe)
@@ -126,9 +127,3 @@ class Result:
             "predictions": str(self.predictions_file),
             "cached": self.cached,
         }
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if formula else cell

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from ..registry import BenchError, Cohort, Fold, load_plugin_file
 from ..registry.part import resolve_part
-from .context import JobContext
 from .data.loading import load_cohort, split_cohort
 from .data.twins import refuse_shared_scans
 from .experiment import Experiment
+from .jobs import Task
 from .model import Model
 from .progress import Progress, introduce
 from .result import Result
-from .store import check_writable, job_folder, load_job, save_job
+from .store import load_job
 
 
 def run(
@@ -26,6 +26,7 @@ def run(
     folds: Iterable[int] | None = None,
     recipe: Mapping[str, object] | None = None,
     phenotypes: bool = True,
+    permute_labels: int | None = None,
     device: str = "auto",
     out: str | Path = "results",
     plugins: Iterable[str | Path] = (),
@@ -42,38 +43,39 @@ def run(
     chosen.check(device)
     if isinstance(split, str):
         resolve_part(split, "splits")
-    seeds = _numbers(seeds, "seed", 2**32)
+    seeds = check_numbers(seeds, "seed", 2**32)
 
-    cohort = data if isinstance(data, Cohort) else load_cohort(data, data_dir, atlas)
+    cohort = load_cohort(data, data_dir, atlas, permute_labels)
     inputs = chosen.inputs(cohort, phenotypes)
-    experiment = Experiment(chosen, inputs, cohort, *split_cohort(cohort, split))
+    named = None if isinstance(data, Cohort) else str(data)
+    experiment = Experiment(
+        chosen, inputs, cohort, *split_cohort(cohort, split), named, permute_labels
+    )
     if "series" in inputs:
         refuse_shared_scans(cohort, experiment.folds)
     count = len(experiment.folds)
-    folds = _numbers(range(count) if folds is None else folds, f"fold of {experiment.split}", count)
+    folds = check_numbers(
+        range(count) if folds is None else folds, f"fold of {experiment.split}", count
+    )
 
     folder = experiment.folder(Path(out).expanduser())
-    places = {(fold, seed): job_folder(folder, fold, seed) for seed in seeds for fold in folds}
-    jobs = {key: load_job(place) for key, place in places.items() if place.exists()}
-    left = [key for key in places if key not in jobs]
-    if left:
-        check_writable(folder)
+    tasks = [Task(experiment, folder, fold, seed) for seed in seeds for fold in folds]
+    jobs = {task: load_job(task.place) for task in tasks if task.place.exists()}
+    left = [task for task in tasks if task not in jobs]
     with Progress(len(left), quiet) as progress:
         introduce(cohort, progress.console)
-        for fold, seed in left:
-            with progress.job(fold, seed) as report:
-                job, state = experiment.run_job(
-                    JobContext(seed, fold, device, chosen.recipe, report)
-                )
-                save_job(places[fold, seed], job, state)
-            jobs[fold, seed] = load_job(places[fold, seed])  # another process may have been first
+        for task in left:
+            name = f"fold {task.fold}, seed {task.seed}"
+            task.do(device, progress.start(name))
+            progress.finish(name)
+            jobs[task] = load_job(task.place)
 
-    result = Result(folder, [jobs[key] for key in places], cached=not left)
+    result = Result(folder, [jobs[task] for task in tasks], cached=not left)
     result.write_predictions()
     return result
 
 
-def _numbers(given: Iterable[int], what: str, count: int) -> list[int]:
+def check_numbers(given: Iterable[int], what: str, count: int) -> list[int]:
     numbers = sorted(set(given))
     if not numbers:
         raise BenchError(f"Give at least one {what}.")

@@ -1,6 +1,7 @@
 """A hash of the code behind a model's plugins, so that editing one reruns its jobs."""
 
 import ast
+import functools
 import hashlib
 import importlib.util
 import inspect
@@ -39,7 +40,7 @@ def _with_imports(name: str, seen: set[str]) -> Iterator[bytes]:
     seen.add(name)
     text, package, folder = found
     yield text
-    for imported in _imported(ast.parse(text), package):
+    for imported in _imports(text, package):
         top = imported.partition(".")[0]
         beside = not package and ((folder / f"{top}.py").exists() or (folder / top).is_dir())
         if beside or top == name.partition(".")[0]:
@@ -65,6 +66,11 @@ def _source(name: str) -> tuple[bytes, str, Path] | None:
         version = module.__spec__ or module
         text = _texts.setdefault(id(version), (version, text))[1]
     return text.replace(b"\r\n", b"\n"), package or "", Path(file).parent
+
+
+@functools.lru_cache(256)
+def _imports(text: bytes, package: str) -> list[str]:
+    return list(_imported(ast.parse(text), package))
 
 
 def _imported(tree: ast.AST, package: str) -> Iterator[str]:

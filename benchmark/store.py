@@ -31,6 +31,16 @@ class Job:
     sites: list[str]
     labels: list[int]
     scores: list[float]
+    motion: list[float | None]
+    validation_scores: list[float] | None  # a network's, at its best epoch
+
+    @property
+    def seconds(self) -> float:
+        return self.provenance["fit_seconds"] + self.provenance["predict_seconds"]
+
+
+class StorageError(BenchError):
+    """A folder cannot be written in, so no other job should be tried."""
 
 
 def job_folder(experiment: Path, fold: int, seed: int) -> Path:
@@ -42,7 +52,7 @@ def save_job(folder: Path, job: Job, state: State) -> None:
     with _draft(folder) as draft:
         draft.mkdir()
         save_state(draft, state)
-        _write(draft / JOB_FILE, _encode(vars(job)))
+        _write(draft / JOB_FILE, encode(vars(job)))
         try:
             draft.rename(folder)
         except OSError:
@@ -52,17 +62,17 @@ def save_job(folder: Path, job: Job, state: State) -> None:
 
 def save_state(folder: Path, state: State) -> None:
     _write(folder / ARRAYS_FILE, encode_arrays(state.arrays))
-    _write(folder / VALUES_FILE, _encode({"values": dict(state.values)}))
+    _write(folder / VALUES_FILE, encode({"values": dict(state.values)}))
 
 
 def load_job(folder: Path) -> Job:
     with _reading(folder):
-        return Job(**_decode(folder / JOB_FILE))
+        return Job(**decode(folder / JOB_FILE))
 
 
 def load_state(folder: Path) -> State:
     with _reading(folder):
-        values = _decode(folder / VALUES_FILE)["values"]
+        values = decode(folder / VALUES_FILE)["values"]
         return State(safetensors.numpy.load_file(folder / ARRAYS_FILE), values)
 
 
@@ -82,14 +92,21 @@ def check_writable(folder: Path) -> None:
 
 
 @contextlib.contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"Cannot write in {folder}: {error.strerror}.") from error
+
+
+@contextlib.contextmanager
 def _draft(target: Path) -> Iterator[Path]:
     """A hidden path beside `target`, where nothing is left afterwards."""
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-    except OSError as error:
-        raise BenchError(f"Cannot write in {target.parent}: {error.strerror}.") from error
+        with writing(target.parent):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
     finally:
         with contextlib.suppress(OSError):
             shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
@@ -107,11 +124,11 @@ def encode_arrays(arrays: Mapping[str, Any], **notes: str) -> bytes:
     return safetensors.numpy.save(contiguous, {"format": str(FORMAT), **notes})
 
 
-def _encode(content: dict[str, Any]) -> bytes:
+def encode(content: dict[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT, **content}).encode()
 
 
-def _decode(path: Path) -> dict[str, Any]:
+def decode(path: Path) -> dict[str, Any]:
     content = json.loads(path.read_bytes())
     if (found := content.pop("format")) > FORMAT:
         raise BenchError(f"{path} has format {found}, from a newer boldbench. Upgrade to read it.")

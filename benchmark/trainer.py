@@ -74,7 +74,7 @@ class Trainer:
                 history.add(loss, logits)
 
         self.module.load_state_dict(history.best_weights)
-        self.validation_scores = _sigmoid(history.best_logits)
+        self.validation_scores = _sigmoid(history.best_logits).tolist()
         self.context.fits.append(
             {
                 "parameters": sum(p.numel() for p in self.module.parameters()),

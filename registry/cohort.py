@@ -102,6 +102,9 @@ class Subject:
             group=None if self.group is None else str(self.group),
         )
 
+    def __reduce__(self) -> tuple[type["Subject"], tuple[object, ...]]:
+        return Subject, tuple((vars(self) | {"phenotypes": dict(self.phenotypes)}).values())
+
 
 @dataclass(frozen=True, eq=False)
 class Cohort:

@@ -19,6 +19,8 @@ MODEL_KINDS = (
 )  # fmt: skip
 KINDS = (*MODEL_KINDS, "datasets", "splits", "kernels")
 
+FILE_MODULE = "boldbench_file_"
+
 T = TypeVar("T")
 
 
@@ -66,7 +68,7 @@ def load_plugin_file(path: str | Path) -> None:
     path = Path(path).expanduser().resolve()
     if not path.is_file():
         raise BenchError(f"The plugin file {path} does not exist.")
-    module = types.ModuleType(f"boldbench_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module = types.ModuleType(FILE_MODULE + hashlib.sha256(bytes(path)).hexdigest()[:12])
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     _forget(str(path))
@@ -79,6 +81,20 @@ def load_plugin_file(path: str | Path) -> None:
         raise BenchError(f"The plugin file {path} failed to import: {error!r}") from error
     if not any(entry.origin == str(path) for entry in _registered.values()):
         raise BenchError(f'{path} has no plugin. Mark one with @register("masks", "name").')
+
+
+def plugin_files() -> list[str]:
+    """Those that have been loaded, for another process to load too."""
+    return list(dict.fromkeys(e.origin for e in _registered.values() if _from_file(e)))
+
+
+def defined_in_this_process(entry: Entry) -> bool:
+    """Whether a running program registered it, so that no other process can find it."""
+    return (entry.kind, entry.name, entry.target) not in _installed() and not _from_file(entry)
+
+
+def _from_file(entry: Entry) -> bool:
+    return entry.target.startswith(FILE_MODULE)
 
 
 def _forget(origin: str) -> None:

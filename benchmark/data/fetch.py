@@ -34,7 +34,10 @@ def fetch(
     plugins: Iterable[str | Path] = (),
     quiet: bool = False,
 ) -> Cohort:
-    """Download what is not there yet, then load it. MIRROR/NAME/ is a copy of its folder."""
+    """Download what is not there yet, then load it. MIRROR/NAME/ is a copy of its folder.
+
+    `atlas` may name several, with commas. The cohort of the last is returned.
+    """
     for file in plugins:
         load_plugin_file(file)
     part = resolve_part(name, "datasets")
@@ -49,12 +52,13 @@ def fetch(
 
     console = messages(quiet)
     console.print(f"{dataset.terms}\nCite: {dataset.citation}.\nFolder: {directory}")
-    for stage in dataset.downloads(directory, atlas):
-        check_writable(directory)
-        if problems := _Stage(directory, root, console).run(stage):
-            raise BenchError(_advice(problems, directory))
-    cohort = dataset.load(directory, atlas)
-    introduce(cohort, console)
+    for one in [None] if atlas is None else [*map(str.strip, atlas.split(","))]:
+        for stage in dataset.downloads(directory, one):
+            check_writable(directory)
+            if problems := _Stage(directory, root, console).run(stage):
+                raise BenchError(_advice(problems, directory))
+        cohort = dataset.load(directory, one)
+        introduce(cohort, console)
     return cohort
 
 

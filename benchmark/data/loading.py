@@ -1,17 +1,44 @@
 """Loading a cohort, and splitting it, by name."""
 
+import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ...registry import BenchError, Cohort, Fold
+from ...registry import BenchError, Cohort, Fold, Subject
 from ...registry.part import Part, resolve_part
 from .twins import as_families
 
 
 def load_cohort(
-    data: str | Path = "demo", data_dir: str | Path | None = None, atlas: str | None = None
+    data: str | Path | Cohort = "demo",
+    data_dir: str | Path | None = None,
+    atlas: str | None = None,
+    permute_labels: int | None = None,
 ) -> Cohort:
-    """The cohort that `--data`, `--data-dir` and `--atlas` name."""
+    """The cohort that `--data`, `--data-dir`, `--atlas` and `--permute-labels` name."""
+    if permute_labels is not None and permute_labels < 0:
+        raise BenchError(f"Labels are permuted by a seed of 0 or more. Got {permute_labels}.")
+    cohort = data if isinstance(data, Cohort) else _load(data, data_dir, atlas)
+    return cohort if permute_labels is None else permuted(cohort, permute_labels)
+
+
+def permuted(cohort: Cohort, seed: int) -> Cohort:
+    """A null cohort: each site keeps its count of cases, and they are other people."""
+
+    def order(subject: Subject) -> bytes:
+        return hashlib.sha256(f"null {seed} {subject.id}".encode()).digest()
+
+    subjects = []
+    for site in cohort.sites:
+        own = [subject for subject in cohort.subjects if subject.site == site]
+        pairs = zip(own, sorted(own, key=order), strict=True)
+        subjects += [replace(subject, label=donor.label) for subject, donor in pairs]
+    notes = [*cohort.notes, "This is a null run: the labels are permuted within site."]
+    return replace(cohort, subjects=subjects, notes=notes)
+
+
+def _load(data: str | Path, data_dir: str | Path | None, atlas: str | None) -> Cohort:
     if isinstance(data, Path) or data.lower().endswith(".toml"):
         from .cohort_file import load_cohort_file
 
@@ -55,7 +82,7 @@ def split_cohort(cohort: Cohort, split: str | Sequence[Fold] | None) -> tuple[st
         split = "official" if cohort.holdout else "kfold"
     if isinstance(split, str):
         part = resolve_part(split, "splits")
-        grouped = as_families(cohort, keep_holdout=part.word == "official")
+        grouped = as_families(cohort, keep_holdout=getattr(part.factory, "published", False))
         name, folds = part.name, list(part.create().split(grouped))
     else:
         name, folds = "custom", list(split)

@@ -1,11 +1,11 @@
 """A survey as a markdown page with a throughput plot."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..store import save_file
+from ..tables import Table, markdown_text
 from .survey import Row, Survey
 from .tables import sections, title
 
@@ -35,8 +35,12 @@ def write_page(survey: Survey, out: Path, command: str) -> Path:
         lines += ["## Against the best peer", "", *_table(headings, summary, 3)]
     lines += ["## Every row", "", KEY, ""]
     for section in sections(survey):
-        lines += [f"### {_text(section.title)}", "", *_table(section.headings, section.cells, 1)]
-        lines += [f"{_text(note)}\n" for note in section.notes]
+        lines += [
+            f"### {markdown_text(section.title)}",
+            "",
+            *_table(section.headings, section.cells, 1),
+        ]
+        lines += [f"{markdown_text(note)}\n" for note in section.notes]
     save_file(page, "\n".join(lines).encode())
     return page
 
@@ -51,14 +55,7 @@ def _summary(rows: list[Row]) -> Iterator[list[str]]:
 
 
 def _table(headings: list[str], cells: Iterable[list[str]], numbers_from: int) -> list[str]:
-    rule = ["---" if column < numbers_from else "--:" for column in range(len(headings))]
-    rows = [headings, rule, *([_text(cell) for cell in row] for row in cells)]
-    return [*(f"| {' | '.join(row)} |" for row in rows), ""]
-
-
-def _text(text: str) -> str:
-    """An underscore inside a word is already plain in markdown."""
-    return re.sub(r"([\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+    return [Table(headings, [*cells], numbers_from).markdown(), ""]
 
 
 def _plot(rows: list[Row]) -> bytes:

@@ -1,0 +1,41 @@
+"""The options that several commands share."""
+
+import click
+
+
+def parse_settings(
+    ctx: click.Context, option: click.Parameter, given: tuple[str]
+) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for text in given:
+        key, equals, value = (piece.strip() for piece in text.partition("="))
+        if not equals:
+            raise click.BadParameter(f"write KEY=VALUE. Got {text!r}.")
+        if settings.setdefault(key, value) != value:
+            raise click.BadParameter(f"{key} is set twice.")
+    return settings
+
+
+set_option = click.option(
+    "--set", "recipe", multiple=True, callback=parse_settings, metavar="KEY=VALUE",
+    help="Change the recipe: epochs, lr, batch_size, crop, precision, ...",
+)  # fmt: skip
+data_option = click.option(
+    "--data", default="demo", metavar="NAME", help="A dataset, or COHORT.toml.  [default: demo]"
+)
+data_dir_option = click.option("--data-dir", metavar="DIR", help="[default: where fetch puts it]")
+atlas_option = click.option("--atlas", metavar="A", help="A parcellation, such as aal or cc200.")
+device_option = click.option(
+    "--device", default="auto", metavar="D", help="auto, cpu, cuda, cuda:N or mps."
+)
+
+
+plugin_option = click.option(
+    "--plugin", "plugins", multiple=True, metavar="FILE", help="A Python file of plugins."
+)
+
+
+out_option = click.option("--out", default="results", metavar="DIR", help="[default: results]")
+split_option = click.option(
+    "--split", metavar="S", help="official, kfold or loso.  [default: official if whole, or kfold]"
+)

@@ -1,0 +1,67 @@
+"""The commands that read stored results."""
+
+import json
+from typing import Any
+
+import click
+
+from .options import (
+    atlas_option,
+    data_dir_option,
+    data_option,
+    out_option,
+    plugin_option,
+    set_option,
+    split_option,
+)
+
+
+@click.command()
+@click.argument("first", metavar="A")
+@click.argument("second", metavar="B")
+@data_option
+@data_dir_option
+@atlas_option
+@split_option
+@set_option
+@click.option("--no-phenotypes", is_flag=True, help="The results that had imaging only.")
+@click.option("--metric", default="auc_within_site", metavar="M", help="[default: auc_within_site]")
+@out_option
+@click.option("--leaderboards", default="leaderboards", metavar="DIR", help="Published rows.")
+@plugin_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
+def compare(no_phenotypes: bool, as_json: bool, **options: Any) -> None:
+    """Is A better than B? Each is a model's name, a result's folder or a published scores file."""
+    from .. import display
+    from ..report import comparison, views
+
+    found = comparison.compare(phenotypes=not no_phenotypes, **options)
+    if as_json:
+        click.echo(json.dumps(found.summary(), indent=2))
+    else:
+        display.show(views.comparison_view(found))
+
+
+@click.command()
+@click.argument("results", default="results", metavar="[RESULTS_DIR]")
+@click.option("--out", default="leaderboards", metavar="DIR", help="[default: leaderboards]")
+@click.option("--check", is_flag=True, help="Write nothing. Fail if a page is not its summary's.")
+@click.option("--data", metavar="NAME", help="With --check: verify this cohort's rows too.")
+@data_dir_option
+@atlas_option
+@plugin_option
+def leaderboard(results: str, out: str, check: bool, **cohort: Any) -> None:
+    """Publish stored results as a page for each cohort and split."""
+    from ..report import publish
+
+    if any(cohort.values()) and not (check and cohort["data"]):
+        raise click.UsageError("--data and its options go with --check.")
+    if not check:
+        click.echo("\n".join(map(str, publish.leaderboard(results, out))))
+    elif problems := publish.check_leaderboard(out, **cohort):
+        raise click.ClickException("\n".join([*problems, "`bench leaderboard` writes them again."]))
+    else:
+        verified = f", and those on {cohort['data']} are what their scores give" * bool(
+            cohort["data"]
+        )
+        click.echo(f"The pages in {out} are what their summaries give{verified}.")

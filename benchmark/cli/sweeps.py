@@ -1,0 +1,83 @@
+"""The commands about a suite."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from .options import (
+    atlas_option,
+    data_dir_option,
+    device_option,
+    out_option,
+    parse_settings,
+    plugin_option,
+    set_option,
+    split_option,
+)
+
+
+def suite_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.argument("suite"),
+        click.option("--data", metavar="NAME", help="In place of the suite's."),
+        click.option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Likewise."),
+        data_dir_option, atlas_option, split_option, set_option, out_option, plugin_option,
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not tables."),
+    ]  # fmt: skip
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@suite_options
+@device_option
+@click.option("--dry-run", is_flag=True, help="List the jobs and estimate their time.")
+@click.option("--jobs", type=click.IntRange(0), metavar="N", help="Workers here.  [default: 1]")
+@click.option("--slurm", is_flag=True, help="Submit the jobs as an array, and follow it.")
+@click.option("--partition", metavar="NAME", help="SLURM: where to run.")
+@click.option("--time", metavar="T", help="SLURM: minutes, or [D-]H:MM:SS.  [default: 60]")
+@click.option("--memory", "--mem", metavar="SIZE", help="SLURM: such as 16G.  [default: 8G]")
+@click.option("--gpus", type=click.IntRange(0), metavar="N", help="SLURM: GPUs.  [default: 0]")
+@click.option("--cpus", type=click.IntRange(1), metavar="N", help="SLURM: cores.  [default: 4]")
+@click.option(
+    "--sbatch", "options", multiple=True, callback=parse_settings, metavar="KEY=VALUE",
+    help="SLURM: any other option, as in account=lab.",
+)  # fmt: skip
+def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: Any) -> None:
+    """Run the jobs of SUITE that are not finished. It is a TOML file, or a built-in suite."""
+    from .. import display
+    from ..sweeps import sweeper, views
+    from ..sweeps.slurm import Slurm
+
+    names = ("partition", "time", "memory", "gpus", "cpus", "options")
+    asked = {name: value for name in names if (value := given.pop(name))}
+    if (asked and not slurm) or (slurm and jobs is not None):
+        raise click.UsageError("Give either --jobs, or --slurm and its options.")
+    if dry_run:
+        found = sweeper.dry_run(**given)
+    else:
+        cluster = Slurm(**asked) if slurm else None
+        found = sweeper.sweep(jobs=1 if jobs is None else jobs, slurm=cluster, **given)
+    if as_json:
+        click.echo(json.dumps(found.summary(), indent=2))
+    else:
+        display.show(views.status_view(found) if dry_run else views.sweep_view(found))
+    if found.failures and not dry_run:
+        raise click.ClickException(f"{len(found.failures)} of the jobs failed.")
+
+
+@click.command()
+@suite_options
+def status(as_json: bool, **options: Any) -> None:
+    """Show which jobs of SUITE are done, running, failed and left."""
+    from .. import display
+    from ..sweeps import sweeper, views
+
+    found = sweeper.status(**options)
+    if as_json:
+        click.echo(json.dumps(found.summary(), indent=2))
+    else:
+        display.show(views.status_view(found))

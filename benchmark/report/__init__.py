@@ -1,0 +1,1 @@
+"""Statistics from stored scores: `bench compare` and `bench leaderboard`."""

@@ -1,0 +1,192 @@
+"""A page's pictures. Each names the numbers that it shows, so it is drawn only when they change."""
+
+import io
+import json
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..experiment import digest
+from .layout import groups, long_name, name, value
+from .summary import RANKED_BY, Row, Summary
+
+STYLE = 1  # raise this when a drawing changes
+CURVES, LABELLED = 6, 16  # ROC curves to a panel, and names on the plot of cost
+AXIS = "AUC within site"
+COLOURS = {"best": "#0b5cad", "tied": "#0b5cad", "worse": "#777777"}
+OTHER = "#c8791a"
+
+Axes = Any
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    size: tuple[float, float]  # inches
+    draw: Callable[[Any, Any], None]
+    content: Any
+
+    @property
+    def stamp(self) -> bytes:
+        """It is written into the file, whose other bytes depend on matplotlib's version."""
+        return f"boldbench {digest([STYLE, self.name, self.content])}".encode()
+
+    def png(self) -> bytes:
+        import matplotlib
+        import matplotlib.figure
+
+        style: Any = {"text.parse_math": False, "font.size": 9, "legend.frameon": False}
+        style |= {"axes.spines.top": False, "axes.spines.right": False}
+        with matplotlib.rc_context({**matplotlib.rcParamsDefault, **style, "backend": "agg"}):
+            canvas = matplotlib.figure.Figure(self.size, dpi=110, layout="constrained")
+            self.draw(canvas, self.content)
+            canvas.savefig(file := io.BytesIO(), metadata={"Software": self.stamp.decode()})
+        return file.getvalue()
+
+
+def page_figures(summary: Summary) -> list[Figure]:
+    defined = {
+        t: [r for r in rows if value(r, RANKED_BY) is not None]
+        for t, rows in groups(summary).items()
+    }
+    tables = {title: rows for title, rows in defined.items() if rows}
+    rows = [row for own in tables.values() for row in own]
+    if not rows:
+        return []
+    height = 0.6 + 0.22 * len(rows) + 0.5 * len(tables)
+    forest = {t: [(name(r), r["verdict"], *_point(r)) for r in own] for t, own in tables.items()}
+    curves = {
+        t: [(name(r), r["roc"]) for r in own[:CURVES]]
+        for t, own in tables.items()
+        if own[0]["ranked"]
+    }
+    costs = [(long_name(r), r["phenotypes"], r["seconds"], value(r, RANKED_BY)) for r in rows]
+    found = [
+        Figure("forest", "AUC within site, with 95% intervals", (8, height), _forest, forest),
+        Figure("roc", "ROC curves of the first rows", (4.2 * len(curves), 4.4), _roc, curves),
+        Figure("cost", "AUC within site against training time", (8, 4.5), _cost, costs),
+    ]
+    if len(summary["sites"]) > 1:
+        sites = [*summary["sites"]]
+        grid = sites, [(long_name(r), [r["sites"][s]["auc"] for s in sites]) for r in rows]
+        size = 4.5 + 0.4 * min(len(sites), 60), 1.5 + 0.22 * len(rows)
+        found.insert(2, Figure("sites", "AUC at each site", size, _sites, grid))
+    for parameter, lines in _swept(rows).items():
+        caption = f"AUC within site against {parameter}"
+        found.append(Figure(f"sweep-{parameter}", caption, (8, 4.5), _curve, (parameter, lines)))
+    return found
+
+
+def _point(row: Row) -> tuple[float, float, float]:
+    low, high = row["metrics"][RANKED_BY]["interval"]
+    return row["metrics"][RANKED_BY]["value"], low, high
+
+
+def _swept(rows: list[Row]) -> dict[str, list[Any]]:
+    """For each numeric setting, the runs of three rows or more that differ in nothing else."""
+    lines: dict[tuple[str, str], list[tuple[float, Row]]] = defaultdict(list)
+    for row in rows:
+        settings = dict(_settings(row))
+        for key, setting in settings.items():
+            if type(setting) in (int, float) and not row["grid"] and key.isascii():
+                rest = json.dumps([settings | {key: None}, [*row["parts"]], row["inputs"]])
+                lines[key, rest].append((setting, row))
+    found = defaultdict(list)
+    for (key, _), points in lines.items():
+        if len({setting for setting, _ in points}) > 2 and key.replace(".", "_").isidentifier():
+            points.sort(key=lambda point: point[0])
+            title = f"as {long_name(points[0][1])}"
+            found[key].append((title, [(setting, *_point(row)) for setting, row in points]))
+    return dict(sorted(found.items()))
+
+
+def _settings(row: Row) -> Iterator[tuple[str, Any]]:
+    for word, arguments in {**row["parts"], "recipe": row["recipe"] or {}}.items():
+        yield from ((f"{word}.{key}", setting) for key, setting in arguments.items())
+
+
+def _short(text: str) -> str:
+    return textwrap.shorten(text, 60, placeholder="…") if " " in text[:60] else text[:60]
+
+
+def _forest(canvas: Any, tables: dict[str, list[Any]]) -> None:
+    heights = [len(rows) + 1 for rows in tables.values()]
+    panels = canvas.subplots(len(tables), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for axes, (title, rows) in zip(panels, tables.items(), strict=True):
+        names, verdicts, values, lows, highs = zip(*rows, strict=True)
+        places, colours = range(len(rows)), [COLOURS.get(verdict, OTHER) for verdict in verdicts]
+        axes.axvline(0.5, color="#bbbbbb", linewidth=1, zorder=0)
+        axes.hlines(places, lows, highs, colors=colours)
+        axes.scatter(values, places, c=colours, s=20, zorder=3)
+        axes.set_yticks(places, [*map(_short, names)])
+        axes.set_ylim(len(rows) - 0.3, -0.7)
+        axes.set_title(title, loc="left", fontweight="bold", fontsize=9)
+    canvas.supxlabel(
+        f"{AXIS}. Blue: the best, or not told from it. Grey: worse. Amber: no verdict.", fontsize=9
+    )
+
+
+def _roc(canvas: Any, tables: dict[str, list[Any]]) -> None:
+    panels = canvas.subplots(1, len(tables), squeeze=False)[0]
+    for axes, (title, rows) in zip(panels, tables.items(), strict=True):
+        axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1)
+        lines = [axes.plot(np.linspace(0, 1, len(curve)), curve)[0] for _, curve in rows]
+        axes.legend(lines, [_short(label) for label, _ in rows], loc="lower right", fontsize=7)
+        axes.set(title=title, xlabel="1 − specificity, within site", ylabel="Sensitivity")
+
+
+def _sites(canvas: Any, content: tuple[list[str], list[Any]]) -> None:
+    sites, rows = content
+    axes = canvas.subplots()
+    values = np.array([aucs for _, aucs in rows], float)
+    image = axes.imshow(values, cmap="RdBu", vmin=0, vmax=1, aspect="auto")
+    axes.set_xticks(range(len(sites)), [*map(_short, sites)], rotation=45, ha="right")
+    axes.set_yticks(range(len(rows)), [_short(label) for label, _ in rows])
+    canvas.colorbar(image, label="AUC (grey: one class)")
+    axes.set_facecolor("#999999")
+
+
+def _cost(canvas: Any, rows: list[Any]) -> None:
+    axes = canvas.subplots()
+    for given, marker, title in ((False, "o", "Imaging only"), (True, "s", "With phenotypes")):
+        if own := [(max(t, 0.1), auc) for _, phenotypes, t, auc in rows if phenotypes == given]:
+            axes.scatter(*zip(*own, strict=True), marker=marker, label=title)
+    axes.set(xscale="log", xlabel="Seconds to train all folds (0.1 at least)", ylabel=AXIS)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.margins(x=0.2, y=0.08)
+    # Best first, and none where it would cover another.
+    placed: list[Any] = []
+    for label, _, seconds, auc in sorted(rows, key=lambda row: -row[3]):
+        axes.autoscale_view()
+        point = axes.transData.transform((max(seconds, 0.1), auc))
+        if len(placed) < LABELLED and not any((abs(point - p) < (110, 9)).all() for p in placed):
+            placed.append(point)
+            axes.annotate(
+                _short(label),
+                (max(seconds, 0.1), auc),
+                (5, -2),
+                textcoords="offset points",
+                fontsize=7,
+                in_layout=False,
+            )
+    canvas.legend(loc="outside upper right", ncols=2)
+
+
+def _curve(canvas: Any, content: tuple[str, list[Any]]) -> None:
+    parameter, lines = content
+    axes = canvas.subplots()
+    for title, points in lines:
+        settings, values, lows, highs = zip(*points, strict=True)
+        axes.plot(settings, values, marker="o", label=_short(title))
+        axes.fill_between(settings, lows, highs, alpha=0.12)
+        if settings[-1] >= 100 * settings[0] > 0:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(xlabel=parameter, ylabel=f"{AXIS}, with its 95% interval")
+    canvas.legend(loc="outside lower center", fontsize=7)

@@ -1,0 +1,1 @@
+"""`bench sweep` and `bench status`: many jobs from one suite file."""

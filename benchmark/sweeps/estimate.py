@@ -1,0 +1,49 @@
+"""How long a job will take, for `--dry-run`."""
+
+import dataclasses
+import time
+
+from ...registry import Subjects, deal
+from ..context import JobContext
+from ..experiment import Experiment
+from ..jobs import Task
+from ..store import load_job
+
+SAMPLE = 32  # subjects to time a fit on
+
+
+def job_seconds(tasks: list[Task], device: str) -> float:
+    """For the jobs of one experiment: what finished ones took, or else a small fit, scaled up."""
+    if done := [load_job(task.place) for task in tasks if task.place.exists()]:
+        return sum(job.seconds for job in done) / len(done)
+    experiment = tasks[0].experiment
+    model, fold = experiment.model, experiment.folds[0]
+    if model.recipe is None:
+        _fit(experiment, device)  # imports and compiles
+        count, marks = _fit(experiment, device)
+        return (marks[-1] - marks[0]) * len(fold.train) / count
+    # From the end of one epoch to the end of the next, and as if it never stopped early.
+    brief = dataclasses.replace(experiment, model=model.updated({"epochs": 2}))
+    count, marks = _fit(brief, device)
+    return (marks[2] - marks[1]) * len(fold.train) / count * model.recipe.epochs
+
+
+def _fit(experiment: Experiment, device: str) -> tuple[int, list[float]]:
+    """How many it trained on, and the times of its start, each epoch's last step, and its end."""
+    cohort, fold, shown = experiment.cohort, experiment.folds[0], (*experiment.inputs, "labels")
+    hands = max(len(fold.train) // SAMPLE, 1)
+    train, validation = (
+        deal(cohort, rows, hands, "sample")[0] for rows in (fold.train, fold.validation)
+    )
+    if len({cohort.subjects[row].label for row in train}) < 2:
+        train = list(fold.train)
+    marks = [time.perf_counter()]
+
+    def report(share: float, note: str) -> None:
+        if share in (0.5, 1):
+            marks.append(time.perf_counter())
+
+    context = JobContext(0, 0, device, experiment.model.recipe, report)
+    parts = Subjects.of(cohort, train, shown), Subjects.of(cohort, validation, shown)
+    experiment.model.estimator(context).fit(*parts, context)
+    return len(train), [*marks, time.perf_counter()]

@@ -1,0 +1,131 @@
+"""Running a sweep's jobs on this machine."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections import Counter, deque
+from collections.abc import Iterator
+from multiprocessing.connection import Pipe, wait
+
+from ...registry import Cohort
+from ...registry.discovery import plugin_files
+from ...registry.threads import cores
+from ..jobs import Task
+from ..progress import Progress
+from .attempt import Order, Outcome, attempt, failed
+from .snapshot import write_snapshot
+
+POLL_SECONDS = 0.5  # between looks at jobs that another sweep holds
+LIVES = 2  # a job whose worker is killed gets one more
+THREAD_POOLS = ("OMP", "MKL", "OPENBLAS", "NUMBA")
+START = (
+    "import sys; from multiprocessing.connection import Connection; sys.path[:] = sys.argv[2:]; "
+    f"from {__package__}.worker import serve; serve(Connection(int(sys.argv[1])))"
+)
+
+
+def run_here(tasks: list[Task], device: str, progress: Progress) -> Iterator[tuple[Task, Outcome]]:
+    """One after another, in this process."""
+    for task in tasks:
+        yield task, attempt(task, device, progress.start(task), wait=True)
+
+
+def share(tasks: list[Task], jobs: int, device: str) -> list[tuple[str, int]]:
+    """Each worker's device and threads. There is at most one worker a GPU, or else one a core."""
+    devices = [device]
+    if device in ("auto", "cuda") and any(task.experiment.model.recipe for task in tasks):
+        import torch
+
+        devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())] or devices
+    most = min(len(devices), cores()) if devices[0].startswith(("cuda", "mps")) else cores()
+    count = min(jobs, most, len(tasks))
+    return [(devices[i % len(devices)], (cores() + i) // count) for i in range(count)]
+
+
+class Worker:
+    def __init__(self, device: str, threads: int, snapshots: dict[Cohort, int]) -> None:
+        self.share, self.snapshots = (device, threads), snapshots
+        self.connection, theirs = Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", START, str(theirs.fileno()), *sys.path],
+                pass_fds=[theirs.fileno(), *snapshots.values()],
+                env=os.environ | {f"{pool}_NUM_THREADS": str(threads) for pool in THREAD_POOLS},
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # a plugin's prints are messages
+                process_group=0,  # Ctrl-C is for the sweep, which then ends its workers
+            )
+        self._send((plugin_files(), device))
+
+    def give(self, task: Task) -> None:
+        self._send((Order.of(task), self.snapshots[task.experiment.cohort], task.fold, task.seed))
+
+    def hear(self) -> Outcome | tuple[float, str] | None:
+        """A job's outcome, or how far it has come, or None if the worker has died."""
+        try:
+            return self.connection.recv()
+        except (EOFError, OSError):
+            return None
+
+    def end(self) -> str:
+        """How it ended."""
+        self.connection.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        self.process.kill()
+        if (code := self.process.wait()) >= 0:
+            return f"exited with status {code}"
+        hint = ", as one is that runs out of memory" * (-code == signal.SIGKILL)
+        return f"was killed by signal {-code}{hint}"
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # its death is noticed when it is next listened to
+            self.connection.send(message)
+
+
+def run_in_workers(
+    tasks: list[Task], shares: list[tuple[str, int]], progress: Progress
+) -> Iterator[tuple[Task, Outcome]]:
+    with contextlib.ExitStack() as stack:
+        cohorts = dict.fromkeys(task.experiment.cohort for task in tasks)
+        snapshots = {c: stack.enter_context(write_snapshot(c)).fileno() for c in cohorts}
+
+        def hire(device: str, threads: int) -> Worker:
+            worker = Worker(device, threads, snapshots)
+            stack.callback(worker.end)
+            return worker
+
+        idle, waiting, deaths = [hire(*one) for one in shares], deque(tasks), Counter[Task]()
+        busy: dict[object, tuple[Worker, Task]] = {}
+        elsewhere: list[Task] = []
+        while waiting or busy or elsewhere:
+            while idle and waiting:
+                worker, task = idle.pop(), waiting.popleft()
+                progress.start(task)
+                worker.give(task)
+                busy[worker.connection] = worker, task
+            ready = wait([worker.connection for worker, _ in busy.values()], POLL_SECONDS)
+            for connection in ready:
+                worker, task = busy[connection]
+                outcome = worker.hear()
+                if isinstance(outcome, tuple):
+                    progress.report(task, *outcome)
+                    continue
+                del busy[connection]
+                if outcome is None:
+                    how, worker = worker.end(), hire(*worker.share)
+                    deaths[task] += 1
+                    if deaths[task] < LIVES:
+                        waiting.appendleft(task)
+                    else:
+                        yield task, failed(task, f"Its worker {how}.")
+                elif outcome.status == "busy":
+                    elsewhere.append(task)
+                else:
+                    yield task, outcome
+                idle.append(worker)
+            if idle and not waiting:
+                waiting += (freed := [task for task in elsewhere if task.standing != "running"])
+                elsewhere = [task for task in elsewhere if task not in freed]

@@ -1,0 +1,136 @@
+"""A suite, with its cohorts loaded and its grids spelled out: every job that it stands for."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...registry import BenchError, Cohort, Fold, load_plugin_file
+from ...registry.part import resolve_part
+from ..data.loading import load_cohort, split_cohort
+from ..data.twins import refuse_shared_scans
+from ..experiment import Experiment
+from ..jobs import Task
+from ..model import Model
+from ..runner import check_numbers
+from .choice import Choice
+from .grids import members
+from .suite import Axes, Grid, Source, Suite, load_suite
+
+MAX_JOBS = 1_000_000
+
+
+@dataclass
+class Plan:
+    suite: Suite
+    out: Path
+    seeds: dict[Path, tuple[Experiment, set[int]]] = field(default_factory=dict)  # by folder
+    choices: dict[Path, Choice] = field(default_factory=dict)
+    origins: dict[Cohort, tuple[Source, Path | None]] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)  # why some models are left out
+
+    @functools.cached_property
+    def tasks(self) -> list[Task]:
+        """Seed by seed, so that a sweep cut short leaves whole seeds of every model."""
+        tasks = [
+            Task(experiment, folder, fold, seed)
+            for folder, (experiment, seeds) in self.seeds.items()
+            for seed in seeds
+            for fold in range(len(experiment.folds))
+        ]
+        cohorts = {cohort: place for place, cohort in enumerate(self.origins)}
+        return sorted(tasks, key=lambda task: (cohorts[task.experiment.cohort], task.seed))
+
+    def add(self, experiment: Experiment, seeds: Iterable[int]) -> None:
+        self.seeds.setdefault(experiment.folder(self.out), (experiment, set()))[1].update(seeds)
+
+
+def plan_sweep(
+    suite: str | Path,
+    *,
+    data: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    atlas: str | None = None,
+    split: str | None = None,
+    seeds: Iterable[int] = (),
+    recipe: Mapping[str, object] | None = None,
+    out: str | Path = "results",
+    plugins: Iterable[str | Path] = (),
+) -> Plan:
+    """The arguments are those of `bench sweep`. From `data` to `recipe`, they beat the suite's."""
+    for file in plugins:
+        load_plugin_file(file)
+    plan = Plan(load_suite(suite), Path(out).expanduser())
+    given = None if data is None else str(data)
+    seeds = check_numbers(seeds, "seed", 2**32) if seeds else []
+    sections = [
+        section.overridden(given, atlas, split, seeds, recipe or {})
+        for section in plan.suite.sections
+    ]
+
+    # Whatever can be refused without the data is refused first.
+    grids = [[(grid, *members(grid)) for grid in section.grids] for section in sections]
+    for name in {name for section in sections for name in section.splits if name}:
+        resolve_part(name, "splits")
+    sources = list(dict.fromkeys(source for section in sections for source in section.sources))
+    cohorts = {source: _load(plan, source, data_dir, sources) for source in sources}
+
+    jobs = 0
+    for section, own in zip(sections, grids, strict=True):
+        for source, asked in itertools.product(section.sources, section.splits):
+            cohort = cohorts[source]
+            name, folds = split_cohort(cohort, asked)
+            for grid, models, axes in own:
+                jobs += len(models) * len(folds) * len(grid.seeds) * len(grid.phenotypes)
+                if jobs > MAX_JOBS:
+                    raise BenchError(f"The suite {plan.suite.name} has over {MAX_JOBS:,} jobs.")
+                if grid.atlas is None or cohort.atlas in (None, grid.atlas):
+                    _add_grid(plan, grid, models, axes, cohort, name, folds)
+    if not plan.seeds:
+        raise BenchError(" ".join([f"No model of {plan.suite.name} applies.", *plan.skipped]))
+    return plan
+
+
+def _load(plan: Plan, source: Source, data_dir: str | Path | None, all: list[Source]) -> Cohort:
+    folder = None if data_dir is None else Path(data_dir).expanduser().resolve()
+    words = {one.data.partition(":")[0] for one in all}
+    if folder and len(words) > 1:  # it holds a folder for each dataset that needs one
+        own = folder / source.data.partition(":")[0]
+        folder = own if own.is_dir() else None
+    cohort = load_cohort(source.data, folder, source.atlas, source.permute_labels)
+    plan.origins[cohort] = source, folder
+    return cohort
+
+
+def _add_grid(
+    plan: Plan,
+    grid: Grid,
+    models: list[Model],
+    axes: Axes,
+    cohort: Cohort,
+    split: str,
+    folds: list[Fold],
+) -> None:
+    reasons, source = [], plan.origins[cohort][0]
+    for phenotypes in grid.phenotypes:
+        try:
+            inputs = [model.inputs(cohort, phenotypes) for model in models]
+        except BenchError as error:
+            reasons.append(str(error))
+            continue
+        if "series" in inputs[0]:
+            refuse_shared_scans(cohort, folds)
+        experiments = [
+            Experiment(model, own, cohort, split, folds, source.data, source.permute_labels)
+            for model, own in zip(models, inputs, strict=True)
+        ]
+        for experiment in experiments:
+            plan.add(experiment, grid.seeds)
+        if len(experiments) > 1:
+            choice = Choice(grid, axes, experiments, plan.out)
+            plan.choices[choice.folder] = choice
+            for judge in choice.judges:
+                plan.add(judge, grid.seeds)
+    if len(reasons) == len(grid.phenotypes) and reasons[0] not in plan.skipped:
+        plan.skipped.append(reasons[0])

@@ -1,0 +1,134 @@
+"""Running a sweep's jobs as a SLURM array, through submitit."""
+
+import functools
+import itertools
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...registry import BenchError, Cohort, load_plugin_file
+from ...registry.discovery import plugin_files
+from ..data.loading import load_cohort
+from ..experiment import slug
+from ..jobs import Task
+from ..progress import Progress
+from .attempt import Order, Outcome, attempt, failed
+from .plan import Plan
+from .suite import Source
+
+MAX_ARRAY = 1000  # SLURM's default limit
+MAX_TIMEOUTS = 100  # of one array task, before it is given up
+POLL_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """What each task of the array asks for."""
+
+    partition: str | None = None
+    time: int | str = 60  # minutes, or as sbatch writes it: "2:00:00"
+    memory: int | str = "8G"  # a bare number is gigabytes
+    gpus: int = 0
+    cpus: int = 4
+    options: Mapping[str, str] = field(default_factory=dict)  # more for sbatch, such as account
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """One task of the array. Run again after a requeue, it goes on from its checkpoints."""
+
+    jobs: list[tuple[Order, Source, Path | None, int, int]]
+    plugins: list[str]
+    device: str
+
+    def __call__(self) -> None:
+        for file in self.plugins:
+            load_plugin_file(file)
+        cohort = functools.lru_cache(1)(_load)
+        for order, source, folder, fold, seed in self.jobs:
+            task = Task(order.experiment(cohort(source, folder)), order.folder, fold, seed)
+            task.experiment.model.check(self.device)
+            outcome = attempt(task, self.device, lambda share, note: None, wait=True)
+            print(f"{task}: {outcome.status}. {outcome.message}", flush=True)
+            if outcome.status == "cannot write":
+                raise BenchError(outcome.message)
+
+    def checkpoint(self) -> Any:
+        """submitit requeues, on pre-emption or time-out, only what has this method."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
+def run_on_slurm(
+    plan: Plan, tasks: list[Task], device: str, slurm: Slurm, progress: Progress
+) -> Iterator[tuple[Task, Outcome]]:
+    groups = _groups(tasks)
+    for task in tasks:
+        task.failure.unlink(missing_ok=True)
+    jobs = _submit(plan, groups, device, slurm)
+    progress.console.print(
+        f"Submitted array {jobs[0].job_id.partition('_')[0]}, with logs in {jobs[0].paths.folder}. "
+        "It goes on if you stop this command, and `bench status` follows it."
+    )
+    left = {task: job for group, job in zip(groups, jobs, strict=True) for task in group}
+    while left:
+        time.sleep(POLL_SECONDS)
+        ended = {job.job_id for job in dict.fromkeys(left.values()) if job.done()}
+        for task, job in list(left.items()):
+            if (standing := task.standing) == "done":
+                yield task, Outcome("done")
+            elif standing == "failed":
+                yield task, Outcome("failed", task.why_failed)
+            elif job.job_id in ended:
+                why = f"SLURM job {job.job_id} ended without it: see {job.paths.stderr}."
+                yield task, failed(task, f"{job.exception() or ''}\n{why}")
+            else:
+                continue
+            del left[task]
+
+
+def _groups(tasks: list[Task]) -> list[list[Task]]:
+    """A network's job is worth a task of its own. A quick model's jobs share one."""
+    groups: dict[object, list[Task]] = {}
+    for task in tasks:
+        groups.setdefault(task if task.experiment.model.recipe else task.folder, []).append(task)
+    found = list(groups.values())
+    return [[*itertools.chain(*found[i::MAX_ARRAY])] for i in range(min(len(found), MAX_ARRAY))]
+
+
+def _submit(plan: Plan, groups: list[list[Task]], device: str, slurm: Slurm) -> list[Any]:
+    try:
+        import submitit
+    except ImportError:
+        raise BenchError("--slurm needs submitit: pip install 'boldbench[slurm]'.") from None
+
+    def bundle(group: list[Task]) -> Bundle:
+        jobs = [(Order.of(t), *plan.origins[t.experiment.cohort], t.fold, t.seed) for t in group]
+        return Bundle(jobs, plugin_files(), device)
+
+    try:
+        executor = submitit.SlurmExecutor(plan.out.absolute() / "slurm" / "%A", MAX_TIMEOUTS)
+        executor.update_parameters(
+            job_name=slug(plan.suite.name),
+            partition=slurm.partition,
+            time=slurm.time,
+            mem=f"{slurm.memory}G" if str(slurm.memory).isdigit() else slurm.memory,
+            gres=f"gpu:{slurm.gpus}" if slurm.gpus else None,
+            cpus_per_task=slurm.cpus,
+            array_parallelism=MAX_ARRAY,
+            signal_delay_s=30,
+            setup=[f"export OMP_NUM_THREADS={slurm.cpus} HF_HUB_OFFLINE=1"],
+            additional_parameters={"requeue": True, **slurm.options},
+        )
+        # Inside another job, its SLURM_ variables would pass for this array's.
+        with submitit.helpers.clean_env():
+            return executor.submit_array([bundle(group) for group in groups])
+    except (RuntimeError, OSError) as error:
+        raise BenchError(f"SLURM did not take the jobs: {error}") from error
+
+
+def _load(source: Source, folder: Path | None) -> Cohort:
+    return load_cohort(source.data, folder, source.atlas, source.permute_labels)

@@ -1,0 +1,183 @@
+"""`sweep`, `status` and `dry_run`."""
+
+import contextlib
+import functools
+import itertools
+import sys
+from collections import Counter
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args
+
+from ...registry import BenchError
+from ...registry.discovery import defined_in_this_process
+from ..experiment import Experiment
+from ..jobs import Standing, Task
+from ..progress import Progress, introduce
+from ..result import Result
+from ..store import StorageError, check_writable, job_folder, load_job
+from .attempt import Outcome
+from .estimate import job_seconds
+from .local import run_here, run_in_workers, share
+from .plan import Plan, plan_sweep
+from .slurm import Slurm, run_on_slurm
+
+
+@dataclass(frozen=True)
+class Line:
+    """The jobs of one experiment."""
+
+    experiment: Experiment
+    tasks: list[Task] = field(repr=False)
+    counts: Counter[Standing]
+    seconds_left: float | None = None  # only in a dry run
+
+
+@dataclass(frozen=True)
+class Status:
+    plan: Plan = field(repr=False)
+    lines: list[Line]
+    failures: dict[Task, str]  # why each failed
+
+    @property
+    def counts(self) -> Counter[Standing]:
+        return sum((line.counts for line in self.lines), Counter())
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+
+        def counted(counts: Counter[Standing]) -> dict[str, int]:
+            return {"jobs": counts.total(), **{name: counts[name] for name in get_args(Standing)}}
+
+        shown = ("model", "changes", "inputs", "data", "split")
+        experiments = [
+            {key: line.experiment.record[key] for key in shown}
+            | counted(line.counts)
+            | {"folder": str(line.tasks[0].folder), "seconds_left": line.seconds_left}
+            for line in self.lines
+        ]
+        return {
+            "suite": self.plan.suite.name,
+            **counted(self.counts),
+            "experiments": experiments,
+            "failures": {str(task.failure): why for task, why in self.failures.items()},
+        }
+
+    @functools.cached_property
+    def results(self) -> list[Result]:
+        """Those that are whole: each model's, and then each grid's choice."""
+        wanted = [(f, e, seeds) for f, (e, seeds) in self.plan.seeds.items() if not e.auxiliary]
+        wanted += [(f, c.members[0], {*c.grid.seeds}) for f, c in self.plan.choices.items()]
+        found = []
+        for folder, experiment, seeds in wanted:
+            pairs = itertools.product(sorted(seeds), range(len(experiment.folds)))
+            places = [job_folder(folder, fold, seed) for seed, fold in pairs]
+            if all(map(Path.exists, places)):
+                found.append(Result(folder, [*map(load_job, places)]))
+        return found
+
+
+def sweep(
+    suite: str | Path,
+    *,
+    jobs: int = 1,
+    slurm: Slurm | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+    **options: Any,
+) -> Status:
+    """Do the jobs that are not yet stored. The other options are those of `plan_sweep`.
+
+    A failed job raises nothing: it is in the `failures` of what is returned. `jobs=0` starts no
+    worker, and works in this process.
+    """
+    if jobs < 0:
+        raise BenchError(f"--jobs is a number of workers. Got {jobs}.")
+    plan = plan_sweep(suite, **options)
+    left = [task for task in plan.tasks if not task.place.exists()]
+    _check_models(left, None if slurm else device)
+    failures = {}
+    with Progress(len(left), quiet) as progress:
+        for cohort in plan.origins:
+            introduce(cohort, progress.console)
+        for reason in plan.skipped:
+            progress.console.print(f"Left out: {reason}")
+        if left:
+            check_writable(plan.out)
+            with contextlib.closing(_outcomes(plan, left, jobs, slurm, device, progress)) as some:
+                for task, outcome in some:
+                    if outcome.status == "cannot write":
+                        raise StorageError(f"{outcome.message} Finished jobs are safe.")
+                    if outcome.status == "failed":
+                        failures[task] = outcome.message
+                    progress.finish(task, failures.get(task))
+    for choice in plan.choices.values():
+        choice.settle()
+    finished = _status(plan, failures)
+    for result in finished.results:
+        if not result.predictions_file.exists():
+            result.write_predictions()
+    return finished
+
+
+def status(suite: str | Path, **options: Any) -> Status:
+    """What is done, running, failed and left. The options are those of `plan_sweep`."""
+    return _status(plan_sweep(suite, **options), {})
+
+
+def dry_run(suite: str | Path, *, device: str = "auto", **options: Any) -> Status:
+    """The same, with the time that is left on this machine. Nothing is written."""
+    found = status(suite, **options)
+    _check_models([task for line in found.lines for task in line.tasks], device)
+    lines = []
+    for line in found.lines:
+        left = len(line.tasks) - line.counts["done"]
+        seconds = left * job_seconds(line.tasks, device) if left else 0.0
+        lines.append(Line(line.experiment, line.tasks, line.counts, seconds))
+    return Status(found.plan, lines, found.failures)
+
+
+def _check_models(tasks: list[Task], device: str | None) -> None:
+    """With no device, the jobs will run elsewhere."""
+    for model in {task.folder: task.experiment.model for task in tasks}.values():
+        if device is not None:
+            model.check(device)
+        elif model.is_network:
+            model.module()
+
+
+def _outcomes(
+    plan: Plan, tasks: list[Task], jobs: int, slurm: Slurm | None, device: str, progress: Progress
+) -> Generator[tuple[Task, Outcome], None, None]:
+    specs = {task.folder: task.experiment.model.spec for task in tasks}.values()
+    local = [p.word for s in specs for p in (s.base, *s.parts) if defined_in_this_process(p.entry)]
+    if slurm and local:
+        raise BenchError(f"SLURM cannot reach {local[0]}. Put it in a file, and give --plugin.")
+    if slurm:
+        yield from run_on_slurm(plan, tasks, device, slurm, progress)
+    elif local or not jobs or sys.platform == "win32":
+        yield from run_here(tasks, device, progress)
+    else:
+        shares = share(tasks, jobs, device)
+        if len(shares) < min(jobs, len(tasks)):
+            progress.console.print(f"There are cores or GPUs for only {len(shares)} workers.")
+        yield from run_in_workers(tasks, shares, progress)
+
+
+def _status(plan: Plan, failures: dict[Task, str]) -> Status:
+    by_folder: dict[Path, list[Task]] = {folder: [] for folder in plan.seeds}
+    for task in plan.tasks:
+        by_folder[task.folder].append(task)
+    lines, reasons = [], {}
+    for tasks in by_folder.values():
+        counts = Counter[Standing]()
+        for task in tasks:
+            standing = task.standing
+            if standing == "failed":
+                reasons[task] = failures.get(task) or task.why_failed
+            elif standing != "done" and task in failures:  # and its traceback could not be kept
+                standing, reasons[task] = "failed", failures[task]
+            counts[standing] += 1
+        lines.append(Line(tasks[0].experiment, tasks, counts))
+    return Status(plan, lines, reasons)

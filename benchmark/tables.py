@@ -1,0 +1,54 @@
+"""One table as markdown, CSV or LaTeX. Whatever a cell holds stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+LATEX = {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
+    "–": "--", "≈": r"$\approx$", "±": r"$\pm$", "\n": " ", "\r": " ",
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1  # the rest hold figures
+
+    def markdown(self) -> str:
+        rule = ["---" if i < self.text_columns else "--:" for i in range(len(self.headings))]
+        cells = [[*map(markdown_text, row)] for row in (self.headings, *self.rows)]
+        return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
+
+    def latex(self) -> str:
+        """It needs the booktabs package."""
+        columns = "l" * self.text_columns + "r" * (len(self.headings) - self.text_columns)
+        head, *body = (
+            " & ".join(cell.translate(str.maketrans(LATEX)) for cell in row) + r" \\"
+            for row in (self.headings, *self.rows)
+        )
+        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+
+
+def markdown_text(text: str) -> str:
+    # An underscore inside a word marks nothing, and model names are full of them.
+    marks = r"[\\`*|<>\[\]&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\."
+    return re.sub(marks, r"\\\g<0>", " ".join(text.split()))
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+    return text.getvalue()
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if formula else cell

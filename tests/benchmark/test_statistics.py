@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from scipy import stats
+from simulation import World
+from sklearn import metrics
+
+from boldbench.benchmark import load_cohort, run
+from boldbench.benchmark.report import diagnostics
+from boldbench.benchmark.report.bootstrap import Bootstrap, Estimate, difference, holm
+from boldbench.benchmark.report.entries import Design, from_result
+
+
+@pytest.fixture
+def sample():
+    """One fold at one site, with ties."""
+    rng, label = np.random.default_rng(0), np.arange(400) % 3 // 2
+    scores = (1 / (1 + np.exp(-rng.normal(label - 0.5)))).round(2)
+    motion = scores + rng.normal(size=400)
+    return Design("", label, np.full(400, "a"), np.zeros(400, int), motion), scores[None]
+
+
+def test_every_resample_is_scikit_learns_metric_with_those_weights(sample):
+    design, scores = sample
+    bootstrap = Bootstrap(design, resamples=3)
+    found, label = bootstrap.estimates(scores), design.label
+    for draw, weights in enumerate(bootstrap.counts.T[1:]):
+        assert weights[label == 1].sum() == label.sum()
+        auc = metrics.roc_auc_score(label, scores[0], sample_weight=weights)
+        balanced = metrics.balanced_accuracy_score(label, scores[0] > 0.5, sample_weight=weights)
+        assert found["auc"].draws[draw] == pytest.approx(auc)
+        assert found["balanced_accuracy"].draws[draw] == pytest.approx(balanced)
+
+
+def test_the_interval_of_one_test_set_is_scipys_bootstrap(sample):
+    design, scores = sample
+    groups = [scores[0, design.label == value] for value in (1, 0)]
+
+    def auc(cases, controls, axis):
+        return stats.mannwhitneyu(cases, controls, axis=axis).statistic / (133 * 267)
+
+    theirs = stats.bootstrap(groups, auc, n_resamples=2000, method="percentile", random_state=0)
+    ours = Bootstrap(design).estimates(scores)["auc"].interval
+    assert ours == pytest.approx(tuple(theirs.confidence_interval), abs=0.005)
+
+
+def test_estimates_are_the_runs_own_metrics_and_copies_of_a_seed_narrow_nothing(cohort):
+    result = run("pheno", cohort, split="kfold")
+    entry, design = from_result(result)
+    once, tenfold = (Bootstrap(design).estimates(entry.matrix.repeat(n, 0)) for n in (1, 10))
+    for name, estimate in once.items():
+        assert estimate.value == pytest.approx(getattr(result.metrics, name))
+        assert estimate.interval == pytest.approx(tenfold[name].interval)
+
+
+@pytest.mark.parametrize("same_seeds", [True, False])
+def test_with_no_noise_from_subjects_it_is_scipys_t_test_over_seeds(same_seeds):
+    a, b = np.array([0.7, 0.74, 0.71, 0.76]), np.array([0.69, 0.70, 0.71, 0.72])
+    ours = difference(Estimate(a, np.zeros(9)), Estimate(b, np.zeros(9)), same_seeds)
+    theirs = stats.ttest_rel(a, b) if same_seeds else stats.ttest_ind(a, b, equal_var=False)
+    assert ours.p == pytest.approx(theirs.pvalue)
+    assert ours.interval == pytest.approx(tuple(theirs.confidence_interval()))
+
+
+def test_the_detectable_difference_is_2_8_standard_errors():
+    draws = np.random.default_rng(0).normal(0, 0.01, 20000)
+    one = np.array([0.6])
+    found = difference(Estimate(one, draws), Estimate(one, 0 * draws), False)
+    assert found.detectable == pytest.approx(0.028, abs=0.0005)
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+
+
+def test_diagnostics_agree_with_scipy_and_scikit_learn(sample):
+    design, scores = sample
+    found = diagnostics.calibration(design, scores)
+    assert found["brier"] == pytest.approx(metrics.brier_score_loss(design.label, scores[0]))
+    assert diagnostics.calibration(design, np.full((1, 400), 0.9))["ece"] == pytest.approx(
+        0.9 - 133 / 400
+    )
+    rho = stats.spearmanr(scores[0], design.motion).statistic
+    assert diagnostics.motion_correlation(design, scores) == pytest.approx(rho)
+    assert diagnostics.motion_correlation(design, 0 * scores) is None
+    rates, found, _ = metrics.roc_curve(design.label, scores[0])
+    expected = np.interp(np.linspace(0, 1, 21), rates, found)[1:]
+    np.testing.assert_allclose(diagnostics.roc(design, scores)[1:], expected, atol=0.011)
+
+
+@pytest.mark.parametrize(
+    "world",
+    [World("kfold", 0, 0), World("kfold", 1, 3), World("loso", 0, 2), World("official", 0, 0)],
+    ids=str,
+)
+def test_intervals_cover_and_equal_models_are_seldom_called_unequal(world):
+    error = 2.5 * (0.05 * 0.95 / 300) ** 0.5
+    covered, false_positives = world.rates(300)
+    assert covered > 0.95 - error
+    assert false_positives < 0.05 + error
+
+
+def test_a_plain_bootstrap_would_fail_that_under_cross_validation():
+    assert World("kfold", 0, 0).rates(300, widened=False)[1] > 0.09
+
+
+def test_a_null_run_keeps_each_sites_prevalence_and_loses_the_signal():
+    name = "demo:subjects=400,rois=12,confound=0.6"
+    real, null = load_cohort(name), load_cohort(name, permute_labels=0)
+    assert sorted((s.site, s.label) for s in real.subjects) == sorted(
+        (s.site, s.label) for s in null.subjects
+    )
+    found = run("corr", name, split="kfold", permute_labels=0)
+    assert "null0" in str(found.folder)
+    assert found.metrics.auc_within_site < 0.58 < 0.9 < run("corr", name).metrics.auc_within_site
