@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .apply.explanation import explain as explain
+    from .apply.prediction import predict as predict
     from .catalog import describe as describe
     from .catalog import list_plugins as list_plugins
     from .checks.suite import check as check
@@ -35,11 +37,13 @@ _HOMES = {
     "describe": "catalog",
     "draft_cohort_file": "data.draft",
     "dry_run": "sweeps.sweeper",
+    "explain": "apply.explanation",
     "extract": "data.extract",
     "fetch": "data.fetch",
     "leaderboard": "report.publish",
     "list_plugins": "catalog",
     "load_cohort": "data.loading",
+    "predict": "apply.prediction",
     "run": "runner",
     "status": "sweeps.sweeper",
     "sweep": "sweeps.sweeper",

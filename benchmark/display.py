@@ -13,6 +13,7 @@ from .caveats import imaging_only
 from .labels import cohort_title
 
 if TYPE_CHECKING:
+    from .apply.prediction import Prediction
     from .catalog import Description, Listing
     from .checks.suite import Outcome
     from .data.audit import Audit
@@ -56,6 +57,22 @@ def result_view(result: "Result") -> Iterator[RenderableType]:
     yield table
     yield f"{'Read from disk. It took' if result.cached else 'Took'} {result.seconds:.1f} s."
     yield f"Predictions: {result.predictions_file}"
+
+
+def prediction_view(found: "Prediction") -> Iterator[RenderableType]:
+    record, cohort, summary = found.result.experiment, found.cohort, found.summary()
+    yield ""
+    yield _titled(found.result.model, record["preset"])
+    yield f"{summary['models']} fits to {cohort_title(record)}, applied to {cohort.title}."
+    if found.metrics:
+        labels = [s.label for s, kept in zip(cohort.subjects, found.measured, strict=True) if kept]
+        table = new_table("n", "cases", *METRIC_HEADINGS, numbers_from=0)
+        table.add_row(*_cells(labels, dataclasses.astuple(found.metrics)))
+        yield table
+    else:
+        yield "There are no metrics: no subject is both labelled and new to a model."
+    yield f"Scores of {len(cohort)} subjects: {found.file}"
+    yield summary["notice"]
 
 
 def listing_view(listings: "list[Listing]", checked: bool) -> Iterator[RenderableType]:

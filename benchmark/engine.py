@@ -79,7 +79,7 @@ class Engine(contextlib.ExitStack):
             return self._loss(batch, labels)
 
     def outputs(self, batch: Batch, dtype: torch.dtype) -> Tensor:
-        return self._evaluate(lambda rows: self._outputs(batch[rows]), batch, dtype)
+        return self.evaluate(lambda rows: self._outputs(batch[rows]), batch, dtype)
 
     def total_loss(self, batch: Batch, labels: Tensor) -> Tensor:
         """The loss that training lowers, summed over these subjects, with no dropout."""
@@ -87,11 +87,11 @@ class Engine(contextlib.ExitStack):
         def total(rows: slice) -> Tensor:
             return self._loss(batch[rows], labels[rows])[None] * len(labels[rows])
 
-        return self._evaluate(total, batch, self.dtype).sum()
+        return self.evaluate(total, batch, self.dtype).sum()
 
-    def _evaluate(
-        self, work: Callable[[slice], Tensor], batch: Batch, dtype: torch.dtype
-    ) -> Tensor:
+    def evaluate(self, work: Callable[[slice], Tensor], batch: Batch, dtype: torch.dtype) -> Tensor:
+        """What `work` gives for each chunk's rows, joined, with no dropout."""
+
         def forward(rows: slice) -> Tensor:
             with torch.no_grad(), self._computing(dtype):
                 return work(rows)

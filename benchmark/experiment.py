@@ -7,20 +7,21 @@ import platform
 import re
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..registry import BenchError, Cohort, Fold, Input, State, Subjects
+from ..registry import BenchError, Cohort, Fold, Input, Run, State, Subjects
 from .caveats import caveats
 from .context import JobContext
+from .data.source import Source
 from .labels import model_title
 from .model import Model
 from .sources import source_hash
-from .store import Job
+from .store import Job, Training
 
 # Raise this when a change to shared code moves scores, as tests/benchmark/test_protocol.py shows.
 PROTOCOL = 1
@@ -34,14 +35,13 @@ class Experiment:
     cohort: Cohort
     split: str
     folds: list[Fold]
-    data: str | None = None  # what `--data` was, if the cohort came by name
-    permute_labels: int | None = None
+    source: Source = field(default_factory=Source)
     auxiliary: bool = False  # if it only helps to choose among a grid
 
     @functools.cached_property
     def record(self) -> dict[str, Any]:
         """What is stored with each job."""
-        spec, cohort = self.model.spec, self.cohort
+        spec, cohort, source = self.model.spec, self.cohort, self.source
         keyed = {
             "protocol": PROTOCOL,
             "model": spec.name,
@@ -52,13 +52,12 @@ class Experiment:
             "design": design_of(cohort, self.folds),
         }
         # A cohort file is named without its folder, which belongs to one machine.
-        file = self.data is not None and self.data.lower().endswith(".toml")
         data = {
             "name": cohort.name,
-            "given": Path(self.data or "").name if file else self.data,
+            "given": Path(source.data or "").name if source.is_file else source.data,
             "atlas": cohort.atlas,
             "simulated": cohort.simulated,
-            "permute_labels": self.permute_labels,
+            "permute_labels": source.permute_labels,
             "subjects": len(cohort),
             "positives": cohort.positives,
             "rois": len(cohort.rois),
@@ -84,7 +83,7 @@ class Experiment:
         folder = out / cohort_slug(self.record) / slug(self.split)
         return folder / AUXILIARY / model if self.auxiliary else folder / model
 
-    def run_job(self, context: JobContext) -> tuple[Job, State]:
+    def run_job(self, context: JobContext) -> tuple[Job, State, Training]:
         fold, started = self.folds[context.fold], time.perf_counter()
         estimator = self.model.estimator(context)
         labelled = (*self.inputs, "labels")
@@ -120,7 +119,27 @@ class Experiment:
             motion=[subject.motion for subject in tested],
             validation_scores=getattr(estimator, "validation_scores", None),
         )
-        return job, estimator.state()
+        known, source = (
+            [self.cohort.subjects[r] for r in (*fold.train, *fold.validation)],
+            self.source,
+        )
+        training = Training(
+            rois=list(self.cohort.rois),
+            phenotypes=list(self.cohort.phenotypes),
+            subjects=[subject.id for subject in known],
+            scans=[scan_mark(run) for subject in known for run in subject.runs],
+            data=source.data,
+            data_dir=source.data_dir,
+            atlas=source.atlas,
+        )
+        return job, estimator.state(), training
+
+
+def scan_mark(run: Run) -> str:
+    """A hash of where some ROIs rise in the first frames, which survives rescaling and cutting."""
+    rises = np.diff(run.series[:33, :: max(run.series.shape[1] // 8, 1)], axis=0) > 0
+    telling = np.packbits(rises) if rises.sum() >= 32 else np.ascontiguousarray(run.series)
+    return hashlib.sha256(telling.data).hexdigest()[:12]
 
 
 def digest(content: object) -> str:

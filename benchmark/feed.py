@@ -1,5 +1,6 @@
 """Subjects' runs, resident on the device, and the batches that are cut from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,6 +106,15 @@ class Feed:
         series = self._frames.index_select(0, frames.flatten()).unflatten(0, frames.shape)
         rest = (t.index_select(0, picks.subjects) for t in (self._phenotypes, self._connectivity))
         return Batch(series, next(rest), next(rest), picks.lengths)
+
+    def means(self, work: Callable[[Batch], Tensor]) -> NDArray[np.float64]:
+        """What `work` gives for each subject, averaged over their runs and crops."""
+        batches = self.everything()
+        found = torch.cat([work(self.batch(picks)) for picks in batches]).cpu().double()
+        subjects = torch.cat([picks.subjects for picks in batches]).cpu()
+        counts = subjects.bincount()
+        sums = found.new_zeros(len(counts), *found.shape[1:]).index_add_(0, subjects, found)
+        return (sums.numpy().T / counts.numpy()).T
 
     def _batches(
         self, subjects: Numbers, starts: Numbers, lengths: Numbers | None, no_lone: bool = False

@@ -72,6 +72,9 @@ class Task:
                     save_job(self.place, *self.experiment.run_job(context))
         except Exception:
             if not self.place.exists():  # or else another process finished, and swept up under us
+                with contextlib.suppress(OSError):
+                    if [*self.scratch.iterdir()] == [self.scratch / "lock"]:  # nothing to resume
+                        shutil.rmtree(self.scratch)
                 raise
         # With the scratch folder go the drafts of any writer that was killed.
         for leftover in self.folder.glob(f".{self.place.name}.*"):

@@ -58,15 +58,12 @@ class Progress(contextlib.ExitStack):
         completed = self._done + sum(self._shares.values())
         self._bar.update(self._task, completed=completed, description=f"{job}: {note}")
 
-    def finish(self, job: object, failure: str | None = None) -> None:
+    def finish(self, job: object, outcome: str = "saved") -> None:
         self.report(job, 1, "done")
         self._done += int(self._shares.pop(job))
-        outcome, started = "saved", self._started.pop(job, None)
-        if failure:
-            outcome = f"FAILED: {failure}"
-        elif started is not None:
-            outcome += f" after {time.perf_counter() - started:.1f} s"
-        self.console.print(f"[{self._done}/{self._jobs}] {job}: {outcome}")
+        started = self._started.pop(job, None)
+        after = "" if started is None else f" after {time.perf_counter() - started:.1f} s"
+        self.console.print(f"[{self._done}/{self._jobs}] {job}: {outcome}{after}")
 
 
 def introduce(cohort: Cohort, console: Console) -> None:

@@ -14,7 +14,7 @@ from .caveats import imaging_only
 from .context import JobContext
 from .metrics import Metrics, Predictions, measure
 from .model import Model
-from .store import Job, job_folder, load_job, load_state, save_file
+from .store import Job, Training, job_folder, load_job, load_state, load_training, save_file
 from .tables import csv_text
 
 
@@ -27,12 +27,14 @@ class Result:
     @classmethod
     def load(cls, folder: str | Path) -> "Result":
         """Every job stored in an experiment's folder, the one that holds its predictions file."""
-        jobs = [load_job(path) for path in Path(folder).glob("fold*-seed*")]
+        folder = Path(folder).expanduser()
+        folder = folder.parent if folder.suffix == ".csv" and folder.is_file() else folder
+        jobs = [load_job(path) for path in folder.glob("fold*-seed*")]
         if not jobs:
             raise BenchError(
                 f"{folder} holds no finished job. Give the folder of a predictions file."
             )
-        return cls(Path(folder), sorted(jobs, key=lambda job: (job.seed, job.fold)))
+        return cls(folder, sorted(jobs, key=lambda job: (job.seed, job.fold)))
 
     @property
     def experiment(self) -> dict[str, Any]:
@@ -99,16 +101,22 @@ class Result:
         job = next((job for job in self.jobs if (job.fold, job.seed) == (fold, seed)), None)
         if job is None:
             raise BenchError(f"This result has no job for fold {fold} and seed {seed}.")
-        if chosen := job.provenance.get("chosen"):  # from a grid, whose members lie beside it
-            folder = self.folder.resolve().with_name(chosen)
-            member = Result(folder, [load_job(job_folder(folder, fold, seed))])
-            return member.estimator(fold, seed, device)
-        recipe = self.experiment["recipe"]
-        model = Model(resolve(self.model), recipe and Recipe().updated(recipe))
-        context = JobContext(seed, fold, device, model.recipe)
-        estimator = model.estimator(context)
-        estimator.restore(load_state(job_folder(self.folder, fold, seed)), context)
+        place = self._saved(job)
+        record = load_job(place).experiment
+        recipe = record["recipe"] and Recipe().updated(record["recipe"])
+        context = JobContext(seed, fold, device, recipe)
+        estimator = Model(resolve(record["model"]), recipe).estimator(context)
+        estimator.restore(load_state(place), context)
         return estimator
+
+    def training(self, job: Job) -> Training:
+        return load_training(self._saved(job))
+
+    def _saved(self, job: Job) -> Path:
+        """The folder of its model. That of a grid's choice lies with the member that was chosen."""
+        chosen = job.provenance.get("chosen")
+        folder = self.folder.resolve().with_name(chosen) if chosen else self.folder
+        return job_folder(folder, job.fold, job.seed)
 
     def summary(self) -> dict[str, Any]:
         """What `bench run --json` prints."""

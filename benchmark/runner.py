@@ -6,6 +6,7 @@ from pathlib import Path
 from ..registry import BenchError, Cohort, Fold, load_plugin_file
 from ..registry.part import resolve_part
 from .data.loading import load_cohort, split_cohort
+from .data.source import Source
 from .data.twins import refuse_shared_scans
 from .experiment import Experiment
 from .jobs import Task
@@ -47,10 +48,8 @@ def run(
 
     cohort = load_cohort(data, data_dir, atlas, permute_labels)
     inputs = chosen.inputs(cohort, phenotypes)
-    named = None if isinstance(data, Cohort) else str(data)
-    experiment = Experiment(
-        chosen, inputs, cohort, *split_cohort(cohort, split), named, permute_labels
-    )
+    source = Source.of(data, data_dir, atlas, permute_labels)
+    experiment = Experiment(chosen, inputs, cohort, *split_cohort(cohort, split), source)
     if "series" in inputs:
         refuse_shared_scans(cohort, experiment.folds)
     count = len(experiment.folds)

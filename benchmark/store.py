@@ -35,8 +35,25 @@ class Job:
     validation_scores: list[float] | None  # a network's, at its best epoch
 
     @property
+    def title(self) -> str:
+        return f"fold {self.fold}, seed {self.seed}"
+
+    @property
     def seconds(self) -> float:
         return self.provenance["fit_seconds"] + self.provenance["predict_seconds"]
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a saved model was fitted to."""
+
+    rois: list[str]
+    phenotypes: list[str]
+    subjects: list[str]
+    scans: list[str]  # a mark of each run, which finds it again under another id
+    data: str | None  # these three load the cohort again
+    data_dir: str | None
+    atlas: str | None
 
 
 class StorageError(BenchError):
@@ -47,11 +64,11 @@ def job_folder(experiment: Path, fold: int, seed: int) -> Path:
     return experiment / f"fold{fold}-seed{seed}"
 
 
-def save_job(folder: Path, job: Job, state: State) -> None:
+def save_job(folder: Path, job: Job, state: State, training: Training | None = None) -> None:
     """If another process has finished the same job first, its files stand."""
     with _draft(folder) as draft:
         draft.mkdir()
-        save_state(draft, state)
+        save_state(draft, state, training)
         _write(draft / JOB_FILE, encode(vars(job)))
         try:
             draft.rename(folder)
@@ -60,9 +77,12 @@ def save_job(folder: Path, job: Job, state: State) -> None:
                 raise
 
 
-def save_state(folder: Path, state: State) -> None:
+def save_state(folder: Path, state: State, training: Training | None = None) -> None:
     _write(folder / ARRAYS_FILE, encode_arrays(state.arrays))
-    _write(folder / VALUES_FILE, encode({"values": dict(state.values)}))
+    _write(
+        folder / VALUES_FILE,
+        encode({"values": dict(state.values), "training": training and vars(training)}),
+    )
 
 
 def load_job(folder: Path) -> Job:
@@ -74,6 +94,11 @@ def load_state(folder: Path) -> State:
     with _reading(folder):
         values = decode(folder / VALUES_FILE)["values"]
         return State(safetensors.numpy.load_file(folder / ARRAYS_FILE), values)
+
+
+def load_training(folder: Path) -> Training:
+    with _reading(folder):
+        return Training(**decode(folder / VALUES_FILE)["training"])
 
 
 def save_file(path: Path, content: bytes) -> None:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from ..registry import BenchError, Context, Network, Parts, Recipe, Scaler, Shape, State, Subjects
 from ..registry.nn import Batch, place_masks
+from . import probes
 from .devices import choose_device, device_name
 from .engine import Engine
 from .feed import Diet, Feed
@@ -91,7 +92,21 @@ class Trainer:
 
     def outputs(self, subjects: Subjects) -> NDArray[np.float64]:
         with self.engine() as engine:
-            return _mean_outputs(engine, self.feed(subjects), torch.float32)
+            return self.feed(subjects).means(lambda batch: engine.outputs(batch, torch.float32))
+
+    def contributions(self, subjects: Subjects) -> NDArray[np.float64]:
+        """For `bench explain`, as is `attention`."""
+
+        def of(batch: Batch) -> Tensor:
+            return engine.evaluate(
+                lambda rows: probes.contributions(self.module, batch[rows]), batch, torch.float32
+            )
+
+        with self.engine() as engine:
+            return self.feed(subjects).means(of)
+
+    def attention(self, subjects: Subjects) -> dict[probes.Site, NDArray[np.float32]]:
+        return probes.attention(self.module.eval(), self.feed(subjects))
 
     def state(self) -> State:
         weights = {f"module.{k}": t.cpu().numpy() for k, t in self.module.state_dict().items()}
@@ -151,22 +166,12 @@ class Trainer:
             targets, batches = torch.tensor(labels).float().to(self.device), feed.everything()
             total = sum(engine.total_loss(feed.batch(p), targets[p.subjects]) for p in batches)
             return float(total) / sum(len(picks.subjects) for picks in batches), np.empty(0)
-        logits = _mean_outputs(engine, feed, engine.dtype)
+        logits = feed.means(lambda batch: engine.outputs(batch, engine.dtype))
         # Balanced batches teach even odds, so the classes count evenly here too.
         weights = 1 / np.bincount(labels)[labels] if self.recipe.balanced else None
         with np.errstate(invalid="ignore"):
             losses = np.logaddexp(0, logits) - labels * logits
         return float(np.average(losses, weights=weights)), logits
-
-
-def _mean_outputs(engine: Engine, feed: Feed, dtype: torch.dtype) -> NDArray[np.float64]:
-    """Each subject's mean over their runs and crops."""
-    batches = feed.everything()
-    outputs = torch.cat([engine.outputs(feed.batch(p), dtype) for p in batches]).cpu().double()
-    subjects = torch.cat([picks.subjects for picks in batches]).cpu()
-    counts = subjects.bincount()
-    sums = outputs.new_zeros(len(counts), *outputs.shape[1:]).index_add_(0, subjects, outputs)
-    return (sums.numpy().T / counts.numpy()).T
 
 
 def _mixed(

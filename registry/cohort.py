@@ -120,6 +120,8 @@ class Cohort:
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)  # reason: ids
     notes: Sequence[str] = field(default=(), repr=False)  # how the files were understood
     simulated: bool = False
+    # The ids of those whose label only fills its place. Such a cohort is scored, and never split.
+    unlabelled: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __post_init__(self) -> None:
         subjects = tuple(sorted(self.subjects, key=lambda subject: subject.id))

@@ -40,6 +40,13 @@ def edges(matrices: Matrices) -> Matrices:
     return flat.take(rows * matrices.shape[-1] + columns, axis=-1)
 
 
+def spread_over_rois(values: Matrices, rois: int) -> NDArray[np.float32]:
+    """From a value for each of `edges` to a symmetric matrix, with half at either end."""
+    matrices = np.zeros((len(values), rois, rois), np.float32)
+    matrices[:, *np.tril_indices(rois, -1)] = values / 2
+    return matrices + matrices.swapaxes(1, 2)
+
+
 def tangents(covariances: Matrices, whitening: Matrices) -> NDArray[np.float32]:
     """logm(W C W) of each covariance C, where W is the reference's inverse square root."""
     return _logarithms(covariances, whitening)[0]

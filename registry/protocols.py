@@ -51,6 +51,9 @@ class Estimator(Protocol):
 
     It receives the inputs in `needs`, and no others. An optional attribute `accepts` names
     more, which it receives where the cohort has them and the user allows them.
+
+    For `bench explain`, an optional `contributions(subjects)` gives each ROI's share of each logit,
+    as (subject, ROI) or (subject, ROI, ROI). Without it, each ROI is flattened in turn.
     """
 
     @property

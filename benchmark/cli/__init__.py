@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from . import data, kernels, models, reports, sweeps
+from . import data, kernels, models, reports, saved, sweeps
 
 
 class Bench(click.Group):
@@ -34,5 +34,6 @@ def bench() -> None:
 for command in (
     models.run, models.list_, models.describe, models.check_plugin, data.data, kernels.kernels,
     sweeps.sweep, sweeps.status, reports.compare, reports.leaderboard,
+    saved.explain, saved.predict,
 ):  # fmt: skip
     bench.add_command(command)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from . import completion
 from .options import (
     atlas_option,
     data_dir_option,
@@ -18,7 +19,13 @@ from .options import (
 
 
 @click.command()
-@click.option("--model", required=True, metavar="NAME", help="Such as enc_dec+local+rank60.")
+@click.option(
+    "--model",
+    required=True,
+    metavar="NAME",
+    shell_complete=completion.models,
+    help="Such as enc_dec+local+rank60.",
+)
 @data_option
 @data_dir_option
 @atlas_option
@@ -58,7 +65,7 @@ def list_(kind: str | None, check: bool, plugins: tuple[str]) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.plugins)
 @plugin_option
 def describe(name: str, plugins: tuple[str]) -> None:
     """Explain a model, or any one plugin."""
@@ -68,7 +75,7 @@ def describe(name: str, plugins: tuple[str]) -> None:
 
 
 @click.command("check")
-@click.argument("name")
+@click.argument("name", shell_complete=completion.plugins)
 @device_option
 @data_dir_option
 @atlas_option

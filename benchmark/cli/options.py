@@ -2,6 +2,8 @@
 
 import click
 
+from . import completion
+
 
 def parse_settings(
     ctx: click.Context, option: click.Parameter, given: tuple[str]
@@ -21,7 +23,11 @@ set_option = click.option(
     help="Change the recipe: epochs, lr, batch_size, crop, precision, ...",
 )  # fmt: skip
 data_option = click.option(
-    "--data", default="demo", metavar="NAME", help="A dataset, or COHORT.toml.  [default: demo]"
+    "--data",
+    default="demo",
+    metavar="NAME",
+    shell_complete=completion.of_kind("datasets"),
+    help="A dataset, or COHORT.toml.  [default: demo]",
 )
 data_dir_option = click.option("--data-dir", metavar="DIR", help="[default: where fetch puts it]")
 atlas_option = click.option("--atlas", metavar="A", help="A parcellation, such as aal or cc200.")
@@ -37,5 +43,8 @@ plugin_option = click.option(
 
 out_option = click.option("--out", default="results", metavar="DIR", help="[default: results]")
 split_option = click.option(
-    "--split", metavar="S", help="official, kfold or loso.  [default: official if whole, or kfold]"
+    "--split",
+    metavar="S",
+    shell_complete=completion.of_kind("splits"),
+    help="official, kfold or loso.  [default: official if whole, or kfold]",
 )

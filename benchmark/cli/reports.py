@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from . import completion
 from .options import (
     atlas_option,
     data_dir_option,
@@ -17,8 +18,8 @@ from .options import (
 
 
 @click.command()
-@click.argument("first", metavar="A")
-@click.argument("second", metavar="B")
+@click.argument("first", metavar="A", shell_complete=completion.models)
+@click.argument("second", metavar="B", shell_complete=completion.models)
 @data_option
 @data_dir_option
 @atlas_option

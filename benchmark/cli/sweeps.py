@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from . import completion
 from .options import (
     atlas_option,
     data_dir_option,
@@ -20,7 +21,7 @@ from .options import (
 
 def suite_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
-        click.argument("suite"),
+        click.argument("suite", shell_complete=completion.suites),
         click.option("--data", metavar="NAME", help="In place of the suite's."),
         click.option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Likewise."),
         data_dir_option, atlas_option, split_option, set_option, out_option, plugin_option,

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...registry import BenchError, Cohort, suggest
-from ...registry.io import Layout, Scan, join
+from ...registry.io import Layout, Person, Scan, join
 from ...registry.io.files import read_text, reading
 from . import bids, patterns
-from .participants import Participants
+from .participants import ONE_SITE, Participants
 
 FORMAT = 1
 LAYOUTS = ("time_by_roi", "roi_by_time")
@@ -24,7 +24,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class CohortFile:
     series: str
-    participants: Participants
+    participants: Participants | None = None  # only a cohort that is to be predicted may lack it
     name: str | None = None
     layout: Layout = "time_by_roi"
     tr: float | None = None
@@ -33,12 +33,17 @@ class CohortFile:
     format: int = FORMAT
 
 
-def load_cohort_file(path: Path, data_dir: Path | None, atlas: str | None) -> Cohort:
+def load_cohort_file(
+    path: Path, data_dir: Path | None, atlas: str | None, unlabelled: bool = False
+) -> Cohort:
     """Paths are relative to the file, or to `data_dir` if one is given."""
     with reading(path):
         described = _build(CohortFile, tomllib.loads(read_text(path)), "the file")
     base = data_dir or path.parent
-    people, notes = described.participants.read(base, described.tr)
+    sheet = described.participants
+    if not unlabelled and not (sheet and sheet.label):
+        raise BenchError(f"In {path}, [participants] needs 'label', except for `bench predict`.")
+    people, notes = sheet.read(base, described.tr, unlabelled) if sheet else ([], [])
     root = base / Path(described.series).expanduser()
     if root.is_dir():
         wanted = {**described.bids, **({"atlas": atlas} if atlas else {})}
@@ -48,13 +53,15 @@ def load_cohort_file(path: Path, data_dir: Path | None, atlas: str | None) -> Co
             raise BenchError(f"--atlas needs a BIDS folder or {{atlas}} in `series`, in {path}.")
         if "{atlas}" in described.series and not atlas:
             raise BenchError(f"`series` in {path} has {{atlas}}, so it needs --atlas.")
-        sheets = {os.path.abspath(sheet) for sheet in described.participants.paths(base)}
+        sheets = {*map(os.path.abspath, sheet.paths(base) if sheet else ())}
         found = patterns.match(described.series.replace("{atlas}", atlas or ""), base)
         scans = [_scan(id, file) for id, file in found if os.path.abspath(file) not in sheets]
     for scan in scans:
         if scan.tr and described.tr and abs(scan.tr / described.tr - 1) > 0.01:
             raise BenchError(f"{path} has tr = {described.tr}, and {scan.path} has {scan.tr:g}.")
-    slot = (path.resolve(), base.resolve(), atlas)
+    if sheet is None:
+        people = [Person(scan.subject, None, ONE_SITE, tr=described.tr) for scan in scans]
+    slot = (path.resolve(), base.resolve(), atlas, unlabelled)
     name, layout = described.name or path.stem, described.layout
     return join(name, people, scans, slot, layout, described.variable, atlas=atlas, notes=notes)
 

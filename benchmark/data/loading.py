@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...registry import BenchError, Cohort, Fold, Subject
 from ...registry.part import Part, resolve_part
+from .source import Source, is_cohort_file
 from .twins import as_families
 
 
@@ -15,12 +16,21 @@ def load_cohort(
     data_dir: str | Path | None = None,
     atlas: str | None = None,
     permute_labels: int | None = None,
+    unlabelled: bool = False,
 ) -> Cohort:
-    """The cohort that `--data`, `--data-dir`, `--atlas` and `--permute-labels` name."""
+    """The cohort that `--data`, `--data-dir`, `--atlas` and `--permute-labels` name.
+
+    With `unlabelled`, a cohort file keeps those who are neither case nor control, to be scored.
+    """
     if permute_labels is not None and permute_labels < 0:
         raise BenchError(f"Labels are permuted by a seed of 0 or more. Got {permute_labels}.")
-    cohort = data if isinstance(data, Cohort) else _load(data, data_dir, atlas)
+    cohort = data if isinstance(data, Cohort) else _load(data, data_dir, atlas, unlabelled)
     return cohort if permute_labels is None else permuted(cohort, permute_labels)
+
+
+def load_source(source: Source) -> Cohort:
+    assert source.data is not None
+    return load_cohort(source.data, source.data_dir, source.atlas, source.permute_labels)
 
 
 def permuted(cohort: Cohort, seed: int) -> Cohort:
@@ -38,11 +48,14 @@ def permuted(cohort: Cohort, seed: int) -> Cohort:
     return replace(cohort, subjects=subjects, notes=notes)
 
 
-def _load(data: str | Path, data_dir: str | Path | None, atlas: str | None) -> Cohort:
-    if isinstance(data, Path) or data.lower().endswith(".toml"):
+def _load(
+    data: str | Path, data_dir: str | Path | None, atlas: str | None, unlabelled: bool
+) -> Cohort:
+    if is_cohort_file(data):
         from .cohort_file import load_cohort_file
 
-        return load_cohort_file(Path(data).expanduser(), _existing(data_dir), atlas)
+        return load_cohort_file(Path(data).expanduser(), _existing(data_dir), atlas, unlabelled)
+    data = str(data)
     if "/" in data.partition(":")[0]:
         raise BenchError(
             f"--data takes a dataset's name or a .toml file. Got {data!r}. "
@@ -78,6 +91,8 @@ def _existing(data_dir: str | Path | None) -> Path | None:
 
 def split_cohort(cohort: Cohort, split: str | Sequence[Fold] | None) -> tuple[str, list[Fold]]:
     """The split's canonical name, and its folds, checked for leaks."""
+    if cohort.unlabelled:
+        raise BenchError(f"{cohort.name} has unlabelled subjects, who can only be predicted.")
     if split is None:
         split = "official" if cohort.holdout else "kfold"
     if isinstance(split, str):

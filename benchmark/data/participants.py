@@ -1,6 +1,7 @@
 """The `[participants]` table of a cohort file: a lab's own sheet, turned into people."""
 
 import glob
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -23,9 +24,9 @@ SPELLINGS = {
 class Participants:
     file: Sequence[str]
     id: str
-    label: str
-    positive: Sequence[str]
-    negative: Sequence[str]
+    label: str | None = None
+    positive: Sequence[str] = ()
+    negative: Sequence[str] = ()
     sheet: str | None = None
     site: str | None = None
     phenotypes: Sequence[str] = ()
@@ -42,33 +43,29 @@ class Participants:
             found += [base / match if match is not path else path for match in matches]
         return found
 
-    def read(self, base: Path, tr: float | None) -> tuple[list[Person], list[str]]:
+    def read(
+        self, base: Path, tr: float | None, unlabelled: bool = False
+    ) -> tuple[list[Person], list[str]]:
         """The people, and sentences that say how the sheet was understood."""
         self._check()
-        optional = filter(None, [self.site, self.motion, self.group])
-        columns = [self.id, self.label, *self.phenotypes, *optional]
+        optional = filter(None, [self.label, self.site, self.motion, self.group])
+        columns = [self.id, *self.phenotypes, *optional]
         rows = [row for p in self.paths(base) for row in read_sheet(p, columns, self.sheet).rows]
-        labels = {_word(v): 1 for v in self.positive} | {_word(v): 0 for v in self.negative}
-        counts = Counter(_word(row[self.label]) for row in rows)
-        for side, values in (("positive", self.positive), ("negative", self.negative)):
-            if not any(counts[_word(value)] for value in values):
-                has = ", ".join(f"{value!r} ({count})" for value, count in counts.most_common(12))
-                raise BenchError(
-                    f"No row's {self.label} is among {side} = {list(values)}. "
-                    f"Choose from what the sheet has: {has}."
-                )
-        told = [
-            f"{v} is a {'case' if case else 'control'} ({counts[v]})" for v, case in labels.items()
+        notes: list[str] = []
+        labels = self._labels(rows, self.label, unlabelled, notes) if self.label else {}
+        said = [row[self.label] if self.label else "" for row in rows]
+        wanted = [
+            _word(cell) in labels or (unlabelled and row[self.id])
+            for row, cell in zip(rows, said, strict=True)
         ]
-        notes = [f"{self.label}: {', '.join(told)}."]
-
-        labelled = [row for row in rows if _word(row[self.label]) in labels]
-        coders = [_coder(labelled, name, notes) for name in self.phenotypes]
-        site_of = _site_reader(labelled, self.site)
+        kept = list(itertools.compress(rows, wanted))
+        coders = [_coder(kept, name, notes, unlabelled) for name in self.phenotypes]
+        site_of = _site_reader(kept, self.site)
         people = []
-        for row in rows:
-            if (label := labels.get(_word(row[self.label]))) is None:
-                reason = f"neither case nor control ({self.label} is {row[self.label]!r})"
+        for row, cell, keep in zip(rows, said, wanted, strict=True):
+            label = labels.get(_word(cell))
+            if not keep:
+                reason = f"neither case nor control ({self.label} is {cell!r})"
                 people.append(Person(row[self.id] or row.where, left_out=reason))
                 continue
             if not row[self.id]:
@@ -80,6 +77,24 @@ class Participants:
             )
             people.append(Person(row[self.id], label, site_of(row), phenotypes, motion, group, tr))
         return people, notes
+
+    def _labels(
+        self, rows: list[Row], column: str, lenient: bool, notes: list[str]
+    ) -> dict[str, int]:
+        labels = {_word(v): 1 for v in self.positive} | {_word(v): 0 for v in self.negative}
+        counts = Counter(_word(row[column]) for row in rows)
+        for side, values in (("positive", self.positive), ("negative", self.negative)):
+            if not lenient and not any(counts[_word(value)] for value in values):
+                has = ", ".join(f"{value!r} ({count})" for value, count in counts.most_common(12))
+                raise BenchError(
+                    f"No row's {column} is among {side} = {list(values)}. "
+                    f"Choose from what the sheet has: {has}."
+                )
+        told = [
+            f"{v} is a {'case' if case else 'control'} ({counts[v]})" for v, case in labels.items()
+        ]
+        notes.append(f"{column}: {', '.join(told)}.")
+        return labels
 
     def _check(self) -> None:
         if both := set(map(_word, self.positive)) & set(map(_word, self.negative)):
@@ -101,8 +116,13 @@ def _level(cell: str) -> str:
     return SPELLINGS.get(_word(cell), _word(cell))
 
 
-def _coder(rows: list[Row], name: str, notes: list[str]) -> Callable[[Row], dict[str, float]]:
-    """Numbers stay numbers. Words become a 0 or 1 for each level but the first."""
+def _coder(
+    rows: list[Row], name: str, notes: list[str], every: bool
+) -> Callable[[Row], dict[str, float]]:
+    """Numbers stay numbers. Words become a 0 or 1 for each level but the first.
+
+    A cohort to be predicted keeps `every` level, since its first need not be training's.
+    """
     cells = [row[name] for row in rows if not is_missing(row[name])]
     levels = sorted(set(map(_level, cells)))
     if not levels or any(NUMBER.match(level) for level in levels):
@@ -115,7 +135,7 @@ def _coder(rows: list[Row], name: str, notes: list[str]) -> Callable[[Row], dict
     notes.append(f"{name} has the levels {', '.join(levels)}.")
     return lambda row: {
         f"{name}={level}": math.nan if is_missing(row[name]) else float(_level(row[name]) == level)
-        for level in levels[1:]
+        for level in levels[not every :]
     }
 
 

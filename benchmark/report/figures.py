@@ -1,8 +1,6 @@
 """A page's pictures. Each names the numbers that it shows, so it is drawn only when they change."""
 
-import io
 import json
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..drawing import AMBER, BLUE, GREY, png, short
 from ..experiment import digest
 from .layout import groups, long_name, name, value
 from .summary import RANKED_BY, Row, Summary
@@ -17,10 +16,7 @@ from .summary import RANKED_BY, Row, Summary
 STYLE = 1  # raise this when a drawing changes
 CURVES, LABELLED = 6, 16  # ROC curves to a panel, and names on the plot of cost
 AXIS = "AUC within site"
-COLOURS = {"best": "#0b5cad", "tied": "#0b5cad", "worse": "#777777"}
-OTHER = "#c8791a"
-
-Axes = Any
+COLOURS = {"best": BLUE, "tied": BLUE, "worse": GREY}
 
 
 @dataclass(frozen=True)
@@ -37,16 +33,7 @@ class Figure:
         return f"boldbench {digest([STYLE, self.name, self.content])}".encode()
 
     def png(self) -> bytes:
-        import matplotlib
-        import matplotlib.figure
-
-        style: Any = {"text.parse_math": False, "font.size": 9, "legend.frameon": False}
-        style |= {"axes.spines.top": False, "axes.spines.right": False}
-        with matplotlib.rc_context({**matplotlib.rcParamsDefault, **style, "backend": "agg"}):
-            canvas = matplotlib.figure.Figure(self.size, dpi=110, layout="constrained")
-            self.draw(canvas, self.content)
-            canvas.savefig(file := io.BytesIO(), metadata={"Software": self.stamp.decode()})
-        return file.getvalue()
+        return png(self.size, lambda canvas: self.draw(canvas, self.content), self.stamp.decode())
 
 
 def page_figures(summary: Summary) -> list[Figure]:
@@ -110,20 +97,16 @@ def _settings(row: Row) -> Iterator[tuple[str, Any]]:
         yield from ((f"{word}.{key}", setting) for key, setting in arguments.items())
 
 
-def _short(text: str) -> str:
-    return textwrap.shorten(text, 60, placeholder="…") if " " in text[:60] else text[:60]
-
-
 def _forest(canvas: Any, tables: dict[str, list[Any]]) -> None:
     heights = [len(rows) + 1 for rows in tables.values()]
     panels = canvas.subplots(len(tables), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for axes, (title, rows) in zip(panels, tables.items(), strict=True):
         names, verdicts, values, lows, highs = zip(*rows, strict=True)
-        places, colours = range(len(rows)), [COLOURS.get(verdict, OTHER) for verdict in verdicts]
+        places, colours = range(len(rows)), [COLOURS.get(verdict, AMBER) for verdict in verdicts]
         axes.axvline(0.5, color="#bbbbbb", linewidth=1, zorder=0)
         axes.hlines(places, lows, highs, colors=colours)
         axes.scatter(values, places, c=colours, s=20, zorder=3)
-        axes.set_yticks(places, [*map(_short, names)])
+        axes.set_yticks(places, [*map(short, names)])
         axes.set_ylim(len(rows) - 0.3, -0.7)
         axes.set_title(title, loc="left", fontweight="bold", fontsize=9)
     canvas.supxlabel(
@@ -136,7 +119,7 @@ def _roc(canvas: Any, tables: dict[str, list[Any]]) -> None:
     for axes, (title, rows) in zip(panels, tables.items(), strict=True):
         axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1)
         lines = [axes.plot(np.linspace(0, 1, len(curve)), curve)[0] for _, curve in rows]
-        axes.legend(lines, [_short(label) for label, _ in rows], loc="lower right", fontsize=7)
+        axes.legend(lines, [short(label) for label, _ in rows], loc="lower right", fontsize=7)
         axes.set(title=title, xlabel="1 − specificity, within site", ylabel="Sensitivity")
 
 
@@ -145,8 +128,8 @@ def _sites(canvas: Any, content: tuple[list[str], list[Any]]) -> None:
     axes = canvas.subplots()
     values = np.array([aucs for _, aucs in rows], float)
     image = axes.imshow(values, cmap="RdBu", vmin=0, vmax=1, aspect="auto")
-    axes.set_xticks(range(len(sites)), [*map(_short, sites)], rotation=45, ha="right")
-    axes.set_yticks(range(len(rows)), [_short(label) for label, _ in rows])
+    axes.set_xticks(range(len(sites)), [*map(short, sites)], rotation=45, ha="right")
+    axes.set_yticks(range(len(rows)), [short(label) for label, _ in rows])
     canvas.colorbar(image, label="AUC (grey: one class)")
     axes.set_facecolor("#999999")
 
@@ -168,7 +151,7 @@ def _cost(canvas: Any, rows: list[Any]) -> None:
         if len(placed) < LABELLED and not any((abs(point - p) < (110, 9)).all() for p in placed):
             placed.append(point)
             axes.annotate(
-                _short(label),
+                short(label),
                 (max(seconds, 0.1), auc),
                 (5, -2),
                 textcoords="offset points",
@@ -183,7 +166,7 @@ def _curve(canvas: Any, content: tuple[str, list[Any]]) -> None:
     axes = canvas.subplots()
     for title, points in lines:
         settings, values, lows, highs = zip(*points, strict=True)
-        axes.plot(settings, values, marker="o", label=_short(title))
+        axes.plot(settings, values, marker="o", label=short(title))
         axes.fill_between(settings, lows, highs, alpha=0.12)
         if settings[-1] >= 100 * settings[0] > 0:
             axes.set_xscale("log")

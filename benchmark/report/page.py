@@ -140,7 +140,7 @@ def _reported(summary: Summary) -> dict[str, list[Reported]]:
     data, by_site = summary["data"], summary["split"].startswith("loso")
     found: dict[str, dict[str, Reported]] = {}
     for suite in map(load_suite, built_in_suites()):
-        datasets = {source.data.partition(":")[0] for source in suite.sources}
+        datasets = {source.word for source in suite.sources}
         if data["name"] in datasets and data["permute_labels"] is None:
             for one in suite.reported:
                 named = one.model in ours and one.atlas in (None, data["atlas"])

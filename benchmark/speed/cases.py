@@ -152,7 +152,9 @@ def cases(
 def _installed_masks() -> Iterator[str]:
     for entry in entries(["masks"]):
         with contextlib.suppress(BenchError):  # broken, or with a parameter that has no default
-            yield resolve_part(entry.name, "masks").name
+            part = resolve_part(entry.name, "masks")
+            if getattr(part.factory, "surveyed", True):
+                yield part.name
 
 
 @contextlib.contextmanager

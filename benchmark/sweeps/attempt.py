@@ -51,7 +51,7 @@ class Order:
     @classmethod
     def of(cls, task: Task) -> "Order":
         e = task.experiment
-        names = ("inputs", "split", "data", "permute_labels", "auxiliary")
+        names = ("inputs", "split", "source", "auxiliary")
         fields = {name: getattr(e, name) for name in names}
         folder = task.folder.absolute()
         return cls(e.model.spec.name, e.model.recipe, fields, e.folds, folder, e.record["key"])

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ...registry import BenchError, Cohort, Fold, load_plugin_file
 from ...registry.part import resolve_part
-from ..data.loading import load_cohort, split_cohort
+from ..data.loading import load_source, split_cohort
+from ..data.source import Source
 from ..data.twins import refuse_shared_scans
 from ..experiment import Experiment
 from ..jobs import Task
@@ -16,7 +17,7 @@ from ..model import Model
 from ..runner import check_numbers
 from .choice import Choice
 from .grids import members
-from .suite import Axes, Grid, Source, Suite, load_suite
+from .suite import Axes, Grid, Suite, load_suite
 
 MAX_JOBS = 1_000_000
 
@@ -27,7 +28,7 @@ class Plan:
     out: Path
     seeds: dict[Path, tuple[Experiment, set[int]]] = field(default_factory=dict)  # by folder
     choices: dict[Path, Choice] = field(default_factory=dict)
-    origins: dict[Cohort, tuple[Source, Path | None]] = field(default_factory=dict)
+    origins: dict[Cohort, Source] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)  # why some models are left out
 
     @functools.cached_property
@@ -74,7 +75,8 @@ def plan_sweep(
     for name in {name for section in sections for name in section.splits if name}:
         resolve_part(name, "splits")
     sources = list(dict.fromkeys(source for section in sections for source in section.sources))
-    cohorts = {source: _load(plan, source, data_dir, sources) for source in sources}
+    several = len({source.word for source in sources}) > 1
+    cohorts = {source: _load(plan, source, data_dir, several) for source in sources}
 
     jobs = 0
     for section, own in zip(sections, grids, strict=True):
@@ -92,14 +94,14 @@ def plan_sweep(
     return plan
 
 
-def _load(plan: Plan, source: Source, data_dir: str | Path | None, all: list[Source]) -> Cohort:
-    folder = None if data_dir is None else Path(data_dir).expanduser().resolve()
-    words = {one.data.partition(":")[0] for one in all}
-    if folder and len(words) > 1:  # it holds a folder for each dataset that needs one
-        own = folder / source.data.partition(":")[0]
-        folder = own if own.is_dir() else None
-    cohort = load_cohort(source.data, folder, source.atlas, source.permute_labels)
-    plan.origins[cohort] = source, folder
+def _load(plan: Plan, source: Source, data_dir: str | Path | None, several: bool) -> Cohort:
+    if data_dir is not None and several:  # it may hold a folder for each dataset
+        if source.is_file or source.word == "demo":
+            data_dir = None
+        elif (own := Path(data_dir).expanduser() / source.word).is_dir():
+            data_dir = own
+    source = Source.of(source.data, data_dir, source.atlas, source.permute_labels)
+    plan.origins[cohort := load_source(source)] = source
     return cohort
 
 
@@ -112,7 +114,7 @@ def _add_grid(
     split: str,
     folds: list[Fold],
 ) -> None:
-    reasons, source = [], plan.origins[cohort][0]
+    reasons, source = [], plan.origins[cohort]
     for phenotypes in grid.phenotypes:
         try:
             inputs = [model.inputs(cohort, phenotypes) for model in models]
@@ -122,7 +124,7 @@ def _add_grid(
         if "series" in inputs[0]:
             refuse_shared_scans(cohort, folds)
         experiments = [
-            Experiment(model, own, cohort, split, folds, source.data, source.permute_labels)
+            Experiment(model, own, cohort, split, folds, source)
             for model, own in zip(models, inputs, strict=True)
         ]
         for experiment in experiments:

@@ -5,18 +5,16 @@ import itertools
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from ...registry import BenchError, Cohort, load_plugin_file
+from ...registry import BenchError, load_plugin_file
 from ...registry.discovery import plugin_files
-from ..data.loading import load_cohort
+from ..data.loading import load_source
 from ..experiment import slug
 from ..jobs import Task
 from ..progress import Progress
 from .attempt import Order, Outcome, attempt, failed
 from .plan import Plan
-from .suite import Source
 
 MAX_ARRAY = 1000  # SLURM's default limit
 MAX_TIMEOUTS = 100  # of one array task, before it is given up
@@ -39,16 +37,16 @@ class Slurm:
 class Bundle:
     """One task of the array. Run again after a requeue, it goes on from its checkpoints."""
 
-    jobs: list[tuple[Order, Source, Path | None, int, int]]
+    jobs: list[tuple[Order, int, int]]
     plugins: list[str]
     device: str
 
     def __call__(self) -> None:
         for file in self.plugins:
             load_plugin_file(file)
-        cohort = functools.lru_cache(1)(_load)
-        for order, source, folder, fold, seed in self.jobs:
-            task = Task(order.experiment(cohort(source, folder)), order.folder, fold, seed)
+        cohort = functools.lru_cache(1)(load_source)
+        for order, fold, seed in self.jobs:
+            task = Task(order.experiment(cohort(order.fields["source"])), order.folder, fold, seed)
             task.experiment.model.check(self.device)
             outcome = attempt(task, self.device, lambda share, note: None, wait=True)
             print(f"{task}: {outcome.status}. {outcome.message}", flush=True)
@@ -106,7 +104,7 @@ def _submit(plan: Plan, groups: list[list[Task]], device: str, slurm: Slurm) -> 
         raise BenchError("--slurm needs submitit: pip install 'boldbench[slurm]'.") from None
 
     def bundle(group: list[Task]) -> Bundle:
-        jobs = [(Order.of(t), *plan.origins[t.experiment.cohort], t.fold, t.seed) for t in group]
+        jobs = [(Order.of(t), t.fold, t.seed) for t in group]
         return Bundle(jobs, plugin_files(), device)
 
     try:
@@ -128,7 +126,3 @@ def _submit(plan: Plan, groups: list[list[Task]], device: str, slurm: Slurm) -> 
             return executor.submit_array([bundle(group) for group in groups])
     except (RuntimeError, OSError) as error:
         raise BenchError(f"SLURM did not take the jobs: {error}") from error
-
-
-def _load(source: Source, folder: Path | None) -> Cohort:
-    return load_cohort(source.data, folder, source.atlas, source.permute_labels)

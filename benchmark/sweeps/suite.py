@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ...registry import BenchError, suggest
 from ...registry.io.files import check_size
+from ..data.source import Source, is_cohort_file
 
 BUILT_IN = Path(__file__).parents[1] / "suites"
 MAX_BYTES, MAX_DEPTH = 1 << 20, 4
@@ -22,15 +23,6 @@ NOUNS = {str: "text in quotes", int: "a whole number", bool: "true or false", di
 
 T = TypeVar("T")
 Axes = Mapping[str, list[Any]]
-
-
-@dataclass(frozen=True)
-class Source:
-    """A cohort, as a suite names it."""
-
-    data: str
-    atlas: str | None = None
-    permute_labels: int | None = None
 
 
 @dataclass(frozen=True)
@@ -100,9 +92,11 @@ class Suite:
         sources = self.sources
         if data is not None:
             # The suite's atlas belongs to its own dataset, and may mean nothing in another.
-            same = [s for s in sources if s.data.partition(":")[0] == data.partition(":")[0]]
+            same = [s for s in sources if s.word == Source(data).word]
             sources = [replace(s, data=data) for s in same]
-            sources = sources or [Source(data, None, s.permute_labels) for s in self.sources]
+            sources = sources or [
+                Source(data, permute_labels=s.permute_labels) for s in self.sources
+            ]
         if atlas is not None:
             sources = [replace(source, atlas=atlas.lower()) for source in sources]
         splits: list[str | None] = self.splits if split is None else [split]
@@ -208,11 +202,11 @@ def _sources(table: _Table, folder: Path) -> list[Source]:
         own.allow(("name", "atlas"))
         if not (name := own.one("name", str)):
             raise BenchError(f"{own.where} has no name.")
-        name = str(folder / Path(name).expanduser()) if name.lower().endswith(".toml") else name
+        name = str(folder / Path(name).expanduser()) if is_cohort_file(name) else name
         atlases = [atlas.lower() for atlas in own.many("atlas", str) or table.many("atlas", str)]
         nulls: list[int | None] = [*table.many("permute_labels", int)] or [None]
         chosen: list[str | None] = [*atlases] or [None]
-        sources += [Source(name, atlas, null) for atlas in chosen for null in nulls]
+        sources += [Source(name, None, atlas, null) for atlas in chosen for null in nulls]
     return sources
 
 

@@ -111,7 +111,7 @@ def sweep(
                         raise StorageError(f"{outcome.message} Finished jobs are safe.")
                     if outcome.status == "failed":
                         failures[task] = outcome.message
-                    progress.finish(task, failures.get(task))
+                    progress.finish(task, "FAILED" if task in failures else "saved")
     for choice in plan.choices.values():
         choice.settle()
     finished = _status(plan, failures)

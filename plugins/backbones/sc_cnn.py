@@ -47,10 +47,7 @@ class ScCnn(Network):
     reads = "series"
     takes = ("embeddings", "masks", "decoders", "heads")
     axes = ("roi",)
-    citation = (
-        "Separated Channel Attention Convolutional Neural Network (SC-CNN-Attention) to Identify "
-        "ADHD in Multi-Site Rs-fMRI Dataset"
-    )
+    citation = "Zhang et al. 2020, doi:10.3390/e22080893"
     decided = (
         "The text gives no layer sizes. The CNN is two GELU convolutions of 32 channels and 3 "
         "taps, pooled by 2 between: see docs/models.md for how these were chosen.",

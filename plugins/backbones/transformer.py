@@ -72,10 +72,7 @@ class Transformer(Network):
     accepts: ClassVar[tuple[Input, ...]] = ("phenotypes",)
     takes: ClassVar[tuple[str, ...]] = ("embeddings", "masks", "heads")
     defaults: ClassVar[str] = "linear+mlp"
-    citation: ClassVar[str] = (
-        "Local Temporal Feature Enhanced Transformer with ROI-rank Based Masking for Diagnosis of "
-        "ADHD"
-    )
+    citation: ClassVar[str] = "Kim and Kwon 2025, arXiv:2504.11474"
     decided: ClassVar[tuple[str, ...]] = (
         "Every run is z-scored for each ROI. A flat ROI stays zero.",
         "Dropout is on each sub-layer's output, and each side ends in a LayerNorm.",

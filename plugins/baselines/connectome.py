@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Between, Context, Input, State, Subjects
-from ...registry.connectivity import Kind, Matrices, connectivity, edges, fit_tangents, tangents
+from ...registry.connectivity import (
+    Kind,
+    Matrices,
+    connectivity,
+    edges,
+    fit_tangents,
+    spread_over_rois,
+    tangents,
+)
 from .linear import Classifier, Linear, fit_linear
 
 
@@ -38,6 +46,10 @@ class Connectome:
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
         return self.linear(edges(self.matrices(subjects)))
+
+    def contributions(self, subjects: Subjects) -> Matrices:
+        matrices = self.matrices(subjects)
+        return spread_over_rois(edges(matrices) * self.linear.weights, matrices.shape[1])
 
     def state(self) -> State:
         return self.linear.state()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ...registry import Context, Network, Parts, Recipe, Shape, State, Subjects
-from ...registry.connectivity import connectivity, edges
+from ...registry.connectivity import connectivity, edges, spread_over_rois
 from ...registry.nn import Batch
 from ...registry.threads import one_blas_thread
 from .deepfmri import PairSimilarity
@@ -71,6 +71,12 @@ class FcNet:
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
         return self.linear(sigmoid(self.pairs.outputs(subjects))[:, self.selected])
+
+    def contributions(self, subjects: Subjects) -> NDArray[np.float32]:
+        features = sigmoid(self.pairs.outputs(subjects))
+        weights = np.zeros(features.shape[1])
+        weights[self.selected] = self.linear.weights
+        return spread_over_rois(features * weights, len(self.clusters))
 
     def state(self) -> State:
         pairs, linear = self.pairs.state(), self.linear.state()

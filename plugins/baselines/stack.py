@@ -1,13 +1,14 @@
 """Our own entry: a ridge regression on each view of a subject, joined by cross-validation."""
 
 import itertools
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Context, Run, Scaler, State, Subjects
-from ...registry.connectivity import connectivity, edges, fit_tangents, tangents
+from ...registry.connectivity import connectivity, edges, fit_tangents, spread_over_rois, tangents
 from ...registry.threads import one_blas_thread
 from ..development import DEVELOPMENT
 from .linear import Array, gram, log_loss, sigmoid
@@ -53,9 +54,16 @@ class Stack:
         self.by_site = dict(zip(sites.tolist(), offsets.tolist(), strict=True))
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
-        found = tangents(connectivity(subjects.runs, "covariance"), self.whitening)
         offsets = [self.by_site.get(site, self.overall) for site in subjects.sites]
-        return sigmoid(self._scores(self._views(subjects, found)) + offsets)
+        return sigmoid(self._scores(self._views(subjects)) + offsets)
+
+    def contributions(self, subjects: Subjects) -> NDArray[np.float32]:
+        """Of each edge, with each ROI's band power on the diagonal."""
+        tangent, corr, power, *_ = self._terms(self._views(subjects))
+        rois = np.arange(len(self.whitening))
+        found = spread_over_rois(tangent + corr, len(rois))
+        found[:, rois, rois] = power.reshape(len(subjects), -1, len(rois)).sum(1)
+        return found
 
     def state(self) -> State:
         arrays = {"weights": self.weights, "whitening": self.whitening, **self.scaler.arrays()}
@@ -67,15 +75,20 @@ class Stack:
         self.overall, self.by_site = state.values["overall"], state.values["by_site"]
         self.scaler, self.shares = Scaler.restore(state.arrays), state.values["shares"]
 
-    def _views(self, subjects: Subjects, tangent: Array) -> list[Array]:
+    def _views(self, subjects: Subjects, tangent: Array | None = None) -> list[Array]:
+        if tangent is None:
+            tangent = tangents(connectivity(subjects.runs, "covariance"), self.whitening)
         power = [np.mean([_band_power(run) for run in runs], 0) for runs in subjects.runs]
         views = [edges(tangent), np.arctanh(0.999 * edges(connectivity(subjects.runs)))]
         views += [np.array(power), self.scaler(subjects.phenotypes_if_any)]
         return [view for view in views if view.size]
 
     def _scores(self, views: list[Array]) -> NDArray[np.float64]:
+        return np.sum([terms.sum(1) for terms in self._terms(views)], 0)
+
+    def _terms(self, views: list[Array]) -> Iterator[Array]:
         weights = np.split(self.weights, np.cumsum([view.shape[1] for view in views])[:-1])
-        return np.sum([np.einsum("sf,f->s", *pair) for pair in zip(views, weights, strict=True)], 0)
+        return (view * own for view, own in zip(views, weights, strict=True))
 
 
 def _ridge(features: Array, labels: Array, site: Array) -> tuple[Array, Array]:

@@ -16,6 +16,8 @@ class Dilated(Mask):
     _: KW_ONLY
     window: Count | None = None
 
+    surveyed = False
+
     def keep(self, pairs: Pairs) -> Tensor:
         distance = (pairs.query - pairs.key).abs()
         within = self.window is None or distance <= self.step * self.window

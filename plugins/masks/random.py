@@ -19,6 +19,8 @@ class Random(Mask):
     _: KW_ONLY
     axis: Axis = "roi"
 
+    surveyed = False
+
     def keep(self, pairs: Pairs) -> Tensor:
         return _drawn(self.seed, self.keys, pairs.shape[2:], pairs.device)
 

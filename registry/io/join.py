@@ -17,7 +17,7 @@ class Person:
     """A row of a sheet. With a `left_out` reason, nothing else about them is used."""
 
     id: str
-    label: int = 0
+    label: int | None = 0
     site: str = ""
     phenotypes: Mapping[str, float] = field(default_factory=dict)
     motion: float | None = None
@@ -107,7 +107,9 @@ def join(
             subjects.append(_subject(person, alive))
     reasons = {reason: sorted(ids) for reason, ids in sorted(left_out.items())}
     holdout = frozenset(details.pop("holdout", ())) & {subject.id for subject in subjects}
-    return Cohort(name, subjects, rois, holdout=holdout, left_out=reasons, **details)
+    unknown = frozenset(s.id for s in subjects if by_id[id_key(s.id)].label is None)
+    details |= {"holdout": holdout, "left_out": reasons, "unlabelled": unknown}
+    return Cohort(name, subjects, rois, **details)
 
 
 def _subject(person: Person, pairs: Sequence[tuple[Scan, Run]]) -> Subject:
@@ -115,4 +117,6 @@ def _subject(person: Person, pairs: Sequence[tuple[Scan, Run]]) -> Subject:
     moved = [scan.motion for scan, _ in pairs if scan.motion is not None]
     motion = sum(moved) / len(moved) if person.motion is None and moved else person.motion
     id = pairs[0][0].subject
-    return Subject(id, person.label, person.site, runs, person.phenotypes, motion, person.group)
+    return Subject(
+        id, person.label or 0, person.site, runs, person.phenotypes, motion, person.group
+    )

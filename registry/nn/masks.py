@@ -85,6 +85,8 @@ class Mask:
     # The operation whose kernels compute this mask's rule themselves, if there is one.
     operation: ClassVar[str | None] = None
 
+    surveyed: ClassVar[bool] = True  # whether `bench kernels` times it without being asked to
+
     def __init_subclass__(cls) -> None:
         if "keep" in vars(cls) and "operation" not in vars(cls):
             cls.operation = None  # a new rule must not run on the kernels of the one it replaced

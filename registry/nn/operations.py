@@ -79,19 +79,25 @@ class AttendAdditively:
         expected = (len(self.query), *self.weight.shape)
         return self.query.shape[::2] == self.key.shape[::2] == expected
 
-    def mix(self, products: Tensor) -> Tensor:
-        """All that follows weight · tanh(query + key), which is (subject, query, key)."""
+    def products(self) -> Tensor:
+        """weight · tanh(query + key), as (subject, query, key)."""
+        exact = torch.promote_types(self.query.dtype, torch.float32)
+        hidden = (self.query.to(exact)[:, :, None] + self.key.to(exact)[:, None]).tanh()
+        return (hidden * self.weight).sum(-1)
+
+    def gates(self, products: Tensor) -> Tensor:
         scores = (products + self.bias)[:, None]
         shape = (len(products), 1, products.shape[1], products.shape[2])
         pairs = Pairs(shape, scores.device, scores.detach, self.present, self.draws)
         if (keep := pairs.kept_by(self.masks)) is not None:
             scores = scores.masked_fill(~keep, -math.inf)
-        return scores[:, 0].sigmoid().to(self.value.dtype) @ self.value
+        return scores[:, 0].sigmoid()
+
+    def mix(self, products: Tensor) -> Tensor:
+        return self.gates(products).to(self.value.dtype) @ self.value
 
     def reference(self) -> Tensor:
-        exact = torch.promote_types(self.query.dtype, torch.float32)
-        hidden = (self.query.to(exact)[:, :, None] + self.key.to(exact)[:, None]).tanh()
-        return self.mix((hidden * self.weight).sum(-1))
+        return self.mix(self.products())
 
 
 @dataclass(frozen=True)

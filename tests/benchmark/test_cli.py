@@ -86,3 +86,23 @@ def test_a_mistake_gets_one_message(bench, line, message):
 def test_describe(bench, name, words):
     shown = bench("describe", name).stdout
     assert [word for word in words if word not in shown] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("run --model enh", ["enhanced_transformer"]),
+        ("run --model enc_dec+local5+l", ["enc_dec+local5+linear", "enc_dec+local5+logit"]),
+        ("describe ran", ["random", "rank"]),
+        ("run --data a", ["abide", "adhd200"]),
+        ("sweep sta", ["standard"]),
+    ],
+)
+def test_a_shell_completes_names(line, offered):
+    from click.shell_completion import BashComplete
+
+    from boldbench.benchmark.cli import bench
+
+    *words, typed = line.split()
+    found = BashComplete(bench, {}, "bench", "").get_completions(words, typed)
+    assert [one.value for one in found] == offered

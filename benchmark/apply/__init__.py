@@ -1,0 +1,1 @@
+"""Using saved models: `bench explain` and `bench predict`."""
