@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..registry import BenchError, Estimator, Recipe, resolve
+from ..registry.paths import user_path
 from .caveats import imaging_only
 from .context import JobContext
 from .metrics import Metrics, Predictions, measure
@@ -27,7 +28,7 @@ class Result:
     @classmethod
     def load(cls, folder: str | Path) -> "Result":
         """Every job stored in an experiment's folder, the one that holds its predictions file."""
-        folder = Path(folder).expanduser()
+        folder = user_path(folder)
         folder = folder.parent if folder.suffix == ".csv" and folder.is_file() else folder
         jobs = [load_job(path) for path in folder.glob("fold*-seed*")]
         if not jobs:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..registry import BenchError, Cohort, Fold, load_plugin_file
 from ..registry.part import resolve_part
+from ..registry.paths import user_path
 from .data.loading import load_cohort, split_cohort
 from .data.source import Source
 from .data.twins import refuse_shared_scans
@@ -57,7 +58,7 @@ def run(
         range(count) if folds is None else folds, f"fold of {experiment.split}", count
     )
 
-    folder = experiment.folder(Path(out).expanduser())
+    folder = experiment.folder(user_path(out))
     tasks = [Task(experiment, folder, fold, seed) for seed in seeds for fold in folds]
     jobs = {task: load_job(task.place) for task in tasks if task.place.exists()}
     left = [task for task in tasks if task not in jobs]

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from .errors import BenchError, suggest
 from .names import WORD
+from .paths import user_path
 
 # In the order that a canonical name lists them. These kinds share one namespace.
 MODEL_KINDS = (
@@ -65,7 +66,7 @@ def register(kind: str, name: str) -> Callable[[T], T]:
 
 def load_plugin_file(path: str | Path) -> None:
     """Run a file of plugins. Running it again replaces what it registered before."""
-    path = Path(path).expanduser().resolve()
+    path = user_path(path).resolve()
     if not path.is_file():
         raise BenchError(f"The plugin file {path} does not exist.")
     module = types.ModuleType(FILE_MODULE + hashlib.sha256(bytes(path)).hexdigest()[:12])

@@ -46,17 +46,17 @@ def logits(w, series, phenotypes, heads=8, window=20, rank=60, dropout=0.0):
         wide = F.gelu(linear(f"{name}.feed_forward.0", norm(f"{name}.feed_forward_norm", x)))
         return x + F.dropout(linear(f"{name}.feed_forward.1", wide), dropout)
 
-    if "tokens.embed.weight" in w:
-        rois = linear("tokens.embed", series.mT)
+    if "tokens.embed.layers.weight" in w:
+        rois = linear("tokens.embed.layers", series.mT)
     else:
         x = series.mT.reshape(-1, 1, series.shape[1])
         for i in range(4):
-            name = f"tokens.embed.layers.{i}"
+            name = f"tokens.embed.layers.layers.{i}"
             x = F.gelu(F.conv1d(x, w[f"{name}.weight"], w[f"{name}.bias"], padding=1))
             x = F.avg_pool1d(x, 2) if i < 2 else x
         rois = x.mean(2).unflatten(0, (len(series), -1))
 
-    frames = block("encoder.1", placed(linear("encoder.0.embed", series)), 8, window=window)
+    frames = block("encoder.1", placed(linear("encoder.0.embed.layers", series)), 8, window=window)
     memory = norm("encoder.3", block("encoder.2", frames, 8))
     rois = block(
         "decoder.joint", block("decoder.own", placed(rois), heads, rank=rank), heads, memory
@@ -87,3 +87,20 @@ def training_step(name, mode, device):
         return loss
 
     return step
+
+
+def sc_cnn_logits(w, series, lengths):
+    """`sc_cnn_attention` on a padded batch, masked so that padding changes no score."""
+    x = series.mT.reshape(-1, 1, series.shape[1])
+    lengths = lengths.repeat_interleave(series.shape[2])[:, None, None] // 2
+    first, second = (
+        [w[f"embed.layers.layers.{i}.{name}"] for name in ("weight", "bias")] for i in (0, 1)
+    )
+    x = F.avg_pool1d(F.gelu(F.conv1d(x, *first, padding=1)), 2)
+    present = torch.arange(x.shape[2], device=x.device) < lengths
+    x = F.gelu(F.conv1d(x * present, *second, padding=1)) * present
+    h = (x.sum(2) / lengths[:, 0]).unflatten(0, (len(series), -1))
+    query = F.linear(h, w["decoder.query.weight"], w["decoder.query.bias"])
+    hidden = (query[:, :, None] + F.linear(h, w["decoder.key.weight"])[:, None]).tanh()
+    gates = ((hidden * w["decoder.gate.weight"][0]).sum(-1) + w["decoder.gate.bias"]).sigmoid()
+    return F.linear((gates.to(h.dtype) @ h).flatten(1), w["head.weight"], w["head.bias"])[:, 0]

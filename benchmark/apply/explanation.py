@@ -10,6 +10,7 @@ import numpy as np
 
 from ...registry import BenchError, Cohort, Estimator, Subjects, load_plugin_file
 from ...registry.connectivity import edges
+from ...registry.paths import user_path
 from ..data.loading import load_cohort
 from ..progress import Progress
 from ..result import Result
@@ -56,7 +57,7 @@ def explain(
     result = result if isinstance(result, Result) else Result.load(result)
     cohort = _cohort(result, data, data_dir)
     places = load_regions(cohort.rois, regions, atlas_image)
-    folder = Path(out).expanduser() if out else result.folder / "explanation"
+    folder = user_path(out) if out else result.folder / "explanation"
     check_writable(folder)
     row_of = {subject.id: row for row, subject in enumerate(cohort.subjects)}
     tested = {job.fold: [row_of[id] for id in job.subjects] for job in result.jobs}

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...registry import BenchError, Cohort, Subjects, load_plugin_file
 from ...registry.io import id_key
+from ...registry.paths import user_path
 from ..data.loading import load_cohort
 from ..data.source import Source, is_cohort_file
 from ..experiment import scan_mark, slug
@@ -94,7 +95,7 @@ def predict(
         _require_same_rois(trainings[0].rois, trained["atlas"], cohort, same_rois)
     subjects = _as_trained(cohort, inputs, trainings[0].phenotypes)
     trained_on, warnings = _overlap(cohort, trainings, trained["name"])
-    folder = Path(out).expanduser() if out else result.folder
+    folder = user_path(out) if out else result.folder
     check_writable(folder)
 
     logits = []

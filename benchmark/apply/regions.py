@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...registry import BenchError
 from ...registry.io import Sheet, read_sheet
+from ...registry.paths import user_path
 from ..data.masking import load_atlas
 
 NAME_COLUMNS = ("name", "region", "region_name", "roi_name", "label")
@@ -33,7 +34,7 @@ def load_regions(
             _places(rois, [[str(int(label)) for label in labels]], len(labels), image)
         ]
     if table is not None:
-        sheet = read_sheet(Path(table).expanduser())
+        sheet = read_sheet(user_path(table))
         columns = [[row[name] for row in sheet.rows] for name in sheet.header if name]
         rows = [sheet.rows[place] for place in _places(rois, columns, len(sheet.rows), table)]
         column, placed = _name_column(sheet), all(map(sheet.has, "xyz"))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...registry import BenchError, Cohort, load_plugin_file
+from ...registry.paths import user_path
 from ..context import JobContext
 from ..experiment import Experiment, slug
 from ..metrics import Metrics
@@ -74,7 +75,7 @@ class Audit:
     def write_figure(self, out: str | Path) -> Path:
         from .overview import overview
 
-        path = Path(out).expanduser() / f"audit-{slug(self.cohort.name)}.png"
+        path = user_path(out) / f"audit-{slug(self.cohort.name)}.png"
         image = io.BytesIO()
         overview(self).savefig(image, format="png", dpi=110)
         save_file(path, image.getvalue())

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from ...registry import BenchError, Cohort, suggest
 from ...registry.io import Layout, Person, Scan, join
 from ...registry.io.files import read_text, reading
+from ...registry.paths import user_path
 from . import bids, patterns
 from .participants import ONE_SITE, Participants
 
@@ -44,7 +45,7 @@ def load_cohort_file(
     if not unlabelled and not (sheet and sheet.label):
         raise BenchError(f"In {path}, [participants] needs 'label', except for `bench predict`.")
     people, notes = sheet.read(base, described.tr, unlabelled) if sheet else ([], [])
-    root = base / Path(described.series).expanduser()
+    root = base / user_path(described.series)
     if root.is_dir():
         wanted = {**described.bids, **({"atlas": atlas} if atlas else {})}
         scans, atlas = _derivatives(root, wanted)

@@ -12,6 +12,7 @@ from ...registry import BenchError
 from ...registry.io import Sheet, id_key, is_missing, read_series, read_sheet
 from ...registry.io.cells import column_key
 from ...registry.io.series import SUFFIXES
+from ...registry.paths import user_path
 from ..store import save_file
 from . import bids, patterns
 
@@ -41,7 +42,7 @@ CONTROLS = r"(healthy ?)?controls?|ctrl|hc|tdc?|healthy|typical"
 
 def draft_cohort_file(directory: str | Path) -> Path:
     """Write DIR/cohort.toml. An existing one is never replaced."""
-    directory = Path(directory).expanduser()
+    directory = user_path(directory)
     if (directory / FILE_NAME).exists():
         raise BenchError(f"{directory / FILE_NAME} exists. Edit it, or remove it to draft again.")
     folder = bids.Folder(directory)

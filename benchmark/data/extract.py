@@ -13,6 +13,7 @@ from rich import progress
 from ...registry import BenchError, suggest
 from ...registry.io import id_key, read_sheet
 from ...registry.io.files import reading, stamp
+from ...registry.paths import user_path
 from ..progress import messages
 from ..store import check_writable, save_file
 from . import bids, draft, patterns
@@ -40,7 +41,7 @@ def extract(
         raise BenchError(f"There is no strategy {confounds!r}. {suggest(confounds, STRATEGIES)}")
     if jobs < 1 or not (tr is None or 0.05 <= tr <= 30):
         raise BenchError("--jobs is at least 1, and --tr is in seconds, from 0.05 to 30.")
-    out, root = Path(out).expanduser(), Path(source).expanduser()
+    out, root = user_path(out), user_path(source)
     images = _fmriprep(root, entities or {}) if root.is_dir() else _by_pattern(str(source))
     if confounds != "none" and (bare := next((i for i in images if not i.confounds), None)):
         raise BenchError(
@@ -49,7 +50,7 @@ def extract(
         )
     if participants is None and (root / "participants.tsv").is_file():
         participants = root / "participants.tsv"
-    sheets = [read_sheet(Path(participants).expanduser())] if participants else []
+    sheets = [read_sheet(user_path(participants))] if participants else []
     check_writable(out)
     labels, checksum = load_atlas(str(atlas))
     settings = {

@@ -19,6 +19,7 @@ from ...registry import BenchError, Cohort, Download, load_plugin_file
 from ...registry.io.archives import MAX_ARCHIVE_BYTES, TAR, members
 from ...registry.io.files import check_size
 from ...registry.part import resolve_part
+from ...registry.paths import user_path
 from ..progress import introduce, messages
 from ..store import check_writable
 from .loading import fetched_folder
@@ -48,7 +49,7 @@ def fetch(
     if mirror and not re.match("https?://", mirror):
         raise BenchError(f"A mirror's address starts with http:// or https://. Got {mirror!r}.")
     root = mirror and f"{mirror.rstrip('/')}/{part.word}"
-    directory = Path(data_dir).expanduser() if data_dir else fetched_folder(part)
+    directory = user_path(data_dir) if data_dir else fetched_folder(part)
 
     console = messages(quiet)
     console.print(f"{dataset.terms}\nCite: {dataset.citation}.\nFolder: {directory}")

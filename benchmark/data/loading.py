@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...registry import BenchError, Cohort, Fold, Subject
 from ...registry.part import Part, resolve_part
+from ...registry.paths import user_path
 from .source import Source, is_cohort_file
 from .twins import as_families
 
@@ -54,7 +55,7 @@ def _load(
     if is_cohort_file(data):
         from .cohort_file import load_cohort_file
 
-        return load_cohort_file(Path(data).expanduser(), _existing(data_dir), atlas, unlabelled)
+        return load_cohort_file(user_path(data), _existing(data_dir), atlas, unlabelled)
     data = str(data)
     if "/" in data.partition(":")[0]:
         raise BenchError(
@@ -80,7 +81,7 @@ def fetched_folder(dataset: Part) -> Path:
 
 
 def _existing(data_dir: str | Path | None) -> Path | None:
-    directory = None if data_dir is None else Path(data_dir).expanduser()
+    directory = None if data_dir is None else user_path(data_dir)
     if directory is not None and not directory.is_dir():
         problem = (
             "is a file. Give the folder that holds it" if directory.exists() else "does not exist"

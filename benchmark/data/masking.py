@@ -5,7 +5,6 @@ import io
 import re
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from ...registry import BenchError, suggest
 from ...registry.io.files import reading
 from ...registry.io.series import MAX_FRAMES, MAX_ROIS
+from ...registry.paths import user_path
 
 NAMED: dict[str, tuple[str, dict[str, object]]] = {  # nilearn's fetcher, and its arguments
     "aal": ("aal", {"version": "SPM12"}),  # 116 regions, where nilearn's default has 166
@@ -37,7 +37,7 @@ def load_atlas(name: str) -> tuple[Any, str]:
     from nibabel.filebasedimages import ImageFileError
     from nilearn import datasets, image
 
-    source: Any = Path(name).expanduser()
+    source: Any = user_path(name)
     if not source.is_file():
         if re.search(r"[/.]", name):
             raise BenchError(f"The atlas image {source} does not exist.")

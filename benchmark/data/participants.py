@@ -11,6 +11,7 @@ from pathlib import Path
 from ...registry import BenchError
 from ...registry.io import Person, Row, is_missing, read_sheet
 from ...registry.io.cells import NUMBER, column_key, tidy
+from ...registry.paths import user_path
 
 MAX_LEVELS = 12
 ONE_SITE = "all"
@@ -36,7 +37,7 @@ class Participants:
     def paths(self, base: Path) -> list[Path]:
         found = []
         for name in self.file:
-            path = base / Path(name).expanduser()
+            path = base / user_path(name)
             matches = [path] if path.is_file() else sorted(glob.glob(name, root_dir=base))
             if not matches:
                 raise BenchError(f"The participants file {path} does not exist.")

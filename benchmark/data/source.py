@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...registry.paths import user_path
+
 
 @dataclass(frozen=True)
 class Source:
@@ -42,4 +44,4 @@ def is_cohort_file(data: object) -> bool:
 
 
 def _absolute(path: str | Path) -> str:
-    return str(Path(path).expanduser().absolute())
+    return str(user_path(path).absolute())

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...registry import BenchError, Cohort, load_plugin_file, suggest
+from ...registry.paths import user_path
 from ..data.loading import load_cohort, split_cohort
 from ..experiment import Experiment, slug
 from ..labels import cohort_title, model_title
@@ -135,7 +136,7 @@ def compare(
             model = model.updated({k: v for k, v in (recipe or {}).items() if model.has(k)})
             name, folds = split_cohort(cohort(), split)
             wanted = Experiment(model, model.inputs(cohort(), phenotypes), cohort(), name, folds)
-            entries.append(_find(wanted, Path(out).expanduser(), Path(leaderboards).expanduser()))
+            entries.append(_find(wanted, user_path(out), user_path(leaderboards)))
             design = Design.of_cohort(cohort(), folds)
         elif not isinstance(given, Result) and Path(given).suffix == ".json":
             entries.append(Entry.read(Path(given)))

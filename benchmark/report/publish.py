@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...registry import BenchError, Cohort, load_plugin_file
+from ...registry.paths import user_path
 from ..data.loading import load_cohort, split_cohort
 from ..experiment import cohort_slug, slug
 from ..labels import model_title
@@ -34,7 +35,7 @@ def leaderboard(results: str | Path = "results", out: str | Path = "leaderboards
 
     A seed that is already published keeps its scores, so a rerun changes no page.
     """
-    results, out = Path(results).expanduser(), Path(out).expanduser()
+    results, out = user_path(results), user_path(out)
     summaries, found = read_summaries(out), _local(results)
     if not summaries and not any(local.entries for local in found):
         partly = " that has all its folds" * bool(found)
@@ -78,7 +79,7 @@ def check_leaderboard(
 
     With `data`, that cohort's summaries are also computed again from the published scores.
     """
-    out = Path(out).expanduser()
+    out = user_path(out)
     if not (summaries := read_summaries(out)):
         raise BenchError(f"{out} holds no leaderboard to check.")
     problems = [

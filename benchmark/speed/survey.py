@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ...registry import BenchError, load_plugin_file, suggest
 from ...registry.nn import Kernel, installed_kernels
+from ...registry.paths import user_path
 from ..devices import choose_device, device_name
 from ..experiment import versions
 from ..model import USUAL_ROIS, Model
@@ -73,7 +74,7 @@ class Survey:
         """A markdown page and its plot, in the folder `out`."""
         from .page import write_page
 
-        return write_page(self, Path(out).expanduser(), command)
+        return write_page(self, user_path(out), command)
 
 
 def time_kernels(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...registry import BenchError, Cohort, Fold, load_plugin_file
 from ...registry.part import resolve_part
+from ...registry.paths import user_path
 from ..data.loading import load_source, split_cohort
 from ..data.source import Source
 from ..data.twins import refuse_shared_scans
@@ -62,7 +63,7 @@ def plan_sweep(
     """The arguments are those of `bench sweep`. From `data` to `recipe`, they beat the suite's."""
     for file in plugins:
         load_plugin_file(file)
-    plan = Plan(load_suite(suite), Path(out).expanduser())
+    plan = Plan(load_suite(suite), user_path(out))
     given = None if data is None else str(data)
     seeds = check_numbers(seeds, "seed", 2**32) if seeds else []
     sections = [
@@ -98,7 +99,7 @@ def _load(plan: Plan, source: Source, data_dir: str | Path | None, several: bool
     if data_dir is not None and several:  # it may hold a folder for each dataset
         if source.is_file or source.word == "demo":
             data_dir = None
-        elif (own := Path(data_dir).expanduser() / source.word).is_dir():
+        elif (own := user_path(data_dir) / source.word).is_dir():
             data_dir = own
     source = Source.of(source.data, data_dir, source.atlas, source.permute_labels)
     plan.origins[cohort := load_source(source)] = source

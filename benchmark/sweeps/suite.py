@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ...registry import BenchError, suggest
 from ...registry.io.files import check_size
+from ...registry.paths import user_path
 from ..data.source import Source, is_cohort_file
 
 BUILT_IN = Path(__file__).parents[1] / "suites"
@@ -111,7 +112,7 @@ def load_suite(suite: str | Path, folder: Path = Path(), depth: int = 0) -> Suit
     """A built-in suite by its name, or a file."""
     if isinstance(suite, str) and suite in built_in_suites():
         path = BUILT_IN / f"{suite}.toml"
-    elif not (path := folder / Path(suite).expanduser()).is_file():
+    elif not (path := folder / user_path(suite)).is_file():
         hint = "" if path.suffix else suggest(str(suite), built_in_suites())
         raise BenchError(f"There is no suite file or built-in suite called {suite}. {hint}".strip())
     if depth > MAX_DEPTH:
@@ -202,7 +203,7 @@ def _sources(table: _Table, folder: Path) -> list[Source]:
         own.allow(("name", "atlas"))
         if not (name := own.one("name", str)):
             raise BenchError(f"{own.where} has no name.")
-        name = str(folder / Path(name).expanduser()) if is_cohort_file(name) else name
+        name = str(folder / user_path(name)) if is_cohort_file(name) else name
         atlases = [atlas.lower() for atlas in own.many("atlas", str) or table.many("atlas", str)]
         nulls: list[int | None] = [*table.many("permute_labels", int)] or [None]
         chosen: list[str | None] = [*atlases] or [None]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import BenchError
+from ..paths import user_path
 
 MAX_FILE_BYTES = 256 << 20
 
@@ -78,7 +79,7 @@ def data_folder() -> Path:
 
 def _own_folder(variable: str, usual: str) -> Path:
     if chosen := os.environ.get(variable):
-        return Path(chosen).expanduser()
+        return user_path(chosen)
     import platformdirs
 
     return getattr(platformdirs, usual)("boldbench")

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import stock
 import torch
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
@@ -203,3 +204,10 @@ def test_a_name_trains_or_is_refused_with_a_reason(tmp_path_factory, base, parts
         assert np.isfinite(result.predictions.score).all()
         return event("trained")
     assert any(word in reason.lower().replace("attention", "attn") for word in [base, *parts])
+
+
+def test_sc_cnn_attention_is_the_same_network_in_stock_pytorch():
+    module, lengths = Model.named("sc_cnn_attention").module(9), torch.tensor([33, 40, 40, 57])
+    series = torch.randn(4, 57, 9) * (torch.arange(57) < lengths[:, None])[..., None]
+    ours = module(Batch(series, torch.empty(4, 0), lengths=tuple(lengths.tolist())))
+    torch.testing.assert_close(ours, stock.sc_cnn_logits(module.state_dict(), series, lengths))

@@ -75,7 +75,7 @@ def test_transformer_weights_start_as_a_truncated_normal():
 
 
 def test_conv_channels_double_up_to_the_width():
-    layers = Model.named("enc_dec+conv4").module().tokens.embed.layers
+    layers = Model.named("enc_dec+conv4").module().tokens.embed.layers.layers
     assert [(m.out_channels, m.pool) for m in layers] == [(32, 2), (64, 2), (128, 2), (256, None)]
 
 

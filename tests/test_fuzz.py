@@ -1,0 +1,125 @@
+"""Our parsers, on damaged copies of good input. The only failure allowed is a clear error.
+
+BOLDBENCH_FUZZ_EXAMPLES makes a longer run.
+"""
+
+import contextlib
+import itertools
+import os
+import re
+from pathlib import Path
+
+import lab
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from boldbench.benchmark import describe, load_cohort, status
+from boldbench.benchmark.sweeps import views
+from boldbench.registry import BenchError
+
+SUITE = """name = "s"
+version = 2
+data = [ "demo:subjects=20,rois=4,frames=16,sites=1" ]
+split = "kfold2"
+seeds = [ 0 , 1 ]
+phenotypes = [ true , false ]
+models = [ "site" , "bnt" ]
+permute_labels = 1
+[recipe]
+epochs = [ 1 , 2 ]
+[[grid]]
+model = "enc_dec+rank"
+rank.k = [ 2 , "off" ]
+recipe.lr = 0.1
+choose_by = "auc"
+[[reported]]
+model = "site"
+accuracy = 0.5
+sites = { A = 0.5 }
+"""
+VALUES = [
+    '""', '"x"', '"."', '".."', '"/x"', '"~x"', '"\\u0000"', '"é|<b>"', '"a.toml"', '"{subject}"',
+    '"**"', '"off"', f'"{"x" * 300}"', "0", "-1", "1e999", "nan", "9" * 30, "1.5", "true", "[]",
+    "[[]]", "{}", "{ a = 1 }", "[ {} ]", "2020-01-01", "12:00:00", "", "\n", "=", ",", ";", "\t",
+    "\0", "n/a", '"', "#",
+]  # fmt: skip
+
+fuzz = settings(
+    max_examples=int(os.environ.get("BOLDBENCH_FUZZ_EXAMPLES", 150)),
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+
+
+@st.composite
+def damaged(draw, text, token=r'"[^"\n]*"|[\w.]+|.|\n'):
+    """Some of its words replaced by awkward values, or by its other words."""
+    words = re.findall(token, text)
+    places = [place for place, word in enumerate(words) if word != " "]
+    for _ in range(draw(st.integers(1, 3))):
+        words[draw(st.sampled_from(places))] = draw(
+            st.sampled_from(VALUES) | st.sampled_from(words)
+        )
+    return "".join(words)
+
+
+@fuzz
+@given(damaged(SUITE))
+def test_suite_files(text):
+    Path("suite.toml").write_text(text)
+    with contextlib.suppress(BenchError):
+        found = status("suite.toml")
+        assert found.counts["left"] == len(found.plan.tasks) > 0
+        assert [*views.sweep_view(found)]
+
+
+@fuzz
+@given(
+    damaged("sc_cnn:width=8+conv:blocks=2,pool=2+additive4+dilated:step=2,axis=roi+logit", r"\w+|.")
+)
+def test_names(name):
+    with contextlib.suppress(BenchError):
+        assert describe(name).name
+
+
+@pytest.mark.parametrize("file", ["lab.toml", "participants.csv", "series/00101.csv"])
+def test_a_cohorts_files(file):
+    lab.write_lab(4)
+
+    @fuzz
+    @given(damaged(Path(file).read_text()), st.booleans())
+    def load(text, unlabelled):
+        Path(file).write_text(text)
+        with contextlib.suppress(BenchError):
+            assert load_cohort("lab.toml", unlabelled=unlabelled).fingerprint
+
+    load()
+
+
+@pytest.mark.parametrize("load", [status, load_cohort])
+def test_every_awkward_value_of_every_key(load):
+    lab.write_lab(4)
+    text = (
+        SUITE.replace("name", 'include = "controls"\natlas = "a"\nname', 1)
+        if load is status
+        else lab.TOML
+    )
+    lines, faults = text.splitlines(), []
+    for place, value in itertools.product(range(len(lines)), VALUES):
+        key, equals, _ = lines[place].partition(" = ")
+        others = [
+            line
+            for line in lines
+            if line == lines[place] or not line.startswith(("include", "atlas"))
+        ]
+        if equals:
+            Path("file.toml").write_text(
+                "\n".join(f"{key} = {value}" if line == lines[place] else line for line in others)
+            )
+            try:
+                load("file.toml")
+            except BenchError:
+                continue
+            except Exception as error:
+                faults.append((key, value[:20], repr(error)[:80]))
+    assert faults == []

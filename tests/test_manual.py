@@ -1,0 +1,94 @@
+"""The manual's commands and programs run, on small stand-ins for the cohorts that they name."""
+
+import dataclasses
+import glob
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import lab
+import pytest
+
+from boldbench.benchmark import cli
+from boldbench.benchmark.data import loading
+from boldbench.benchmark.sweeps.plan import plan_sweep
+from boldbench.plugins.datasets.demo import Demo
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These need a server, a cluster, images or many minutes, and have tests of their own. Here they
+# are only parsed.
+PARSED = re.compile(r"data (fetch|extract)|^kernels|--slurm|_paper$")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def _stand_ins(monkeypatch):
+
+    load = loading._load
+
+    def small(data, data_dir, atlas, unlabelled):
+        if str(data) not in ("demo", "adhd200", "cni"):
+            return load(data, data_dir, atlas, unlabelled)
+        cohort = Demo(40, rois=6, frames=48, sites=2, seed=len(data)).load(None, None)
+        holdout = cohort.holdout if data == "demo" else ()
+        real = {"name": data, "atlas": atlas, "simulated": data == "demo", "holdout": holdout}
+        return dataclasses.replace(cohort, **real)
+
+    monkeypatch.setattr(loading, "_load", small)
+    shutil.copytree(ROOT / "examples", "examples")
+    Path("quick.toml").write_text(blocks(ROOT / "docs/sweeps.md", "toml")[0])
+    for number, row in enumerate(lab.rows(40)):
+        lab.write_series(f"lab/series/{row[0]}.csv", lab.series(number))
+    lab.write_sheet([lab.HEADER, *lab.rows(40)], name="lab/participants.csv")
+
+
+def parse(words):
+    command, context = cli.bench, None
+    while hasattr(command, "commands"):
+        command, words = command.commands[words[0]], words[1:]
+    command.make_context("bench", words, context)
+
+
+@pytest.mark.usefixtures("_stand_ins")
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "\nbench " in p.read_text()], ids=lambda p: p.stem
+)
+def test_a_pages_commands_run_in_order(page, bench):
+    for line in "".join(blocks(page, "sh")).splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program == "bench" and PARSED.search(" ".join(words)):
+            parse(words)
+        elif program == "bench":
+            words = [found for word in words for found in glob.glob(word) or [word]]
+            brief = ["--set", "epochs=1"] * (words[0] == "run" and "enc_dec" in line)
+            done = bench("", *words, *brief)
+            assert done.exit_code == 0, (line, done.stderr)
+
+
+@pytest.mark.usefixtures("_stand_ins")
+def test_the_programs_and_the_grid():
+    programs = [
+        code
+        for name in ("protocol", "own-cohort")
+        for code in blocks(ROOT / f"docs/{name}.md", "python")
+    ]
+    assert len(programs) == 2
+    for code in programs:
+        exec(code, {})
+    Path("grid.toml").write_text(blocks(ROOT / "docs/sweeps.md", "toml")[1])
+    assert len(plan_sweep("grid.toml").seeds) == 12
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [h.lower().replace("`", "").replace(" ", "-") for h in headings]
