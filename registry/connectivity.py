@@ -55,19 +55,25 @@ def tangents(covariances: Matrices, whitening: Matrices) -> NDArray[np.float32]:
 def fit_tangents(covariances: Matrices) -> tuple[NDArray[np.float32], Matrices]:
     """The tangents at the geometric mean G of these covariances, and G^-½.
 
-    G is where the tangents average to zero. Dividing each step toward it by the mean curvature
-    makes it nearly Newton's, and the last pass's logarithms are the result.
+    G is where the tangents average to zero. The first step toward it is divided by the mean
+    curvature, and later ones are Barzilai and Borwein's. The last pass's logarithms are the result.
     """
-    mean = covariances.mean(0, dtype=np.float64)
+    mean, before = covariances.mean(0, dtype=np.float64), None
     for _ in range(MAX_STEPS):
         whitening = _of_eigenvalues(mean, lambda values: values**-0.5)
         found, spectra = _logarithms(covariances, whitening)
         gradient = found.mean(0, dtype=np.float64)
         if np.sqrt(np.mean(gradient**2)) < TOLERANCE:
             break
-        gaps = (spectra[::BLOCK, :, None] - spectra[::BLOCK, None]) / 2 + 1e-9
         scale = np.trace(gradient) / len(mean) * np.eye(len(mean))  # along which space is flat
-        step = scale + (gradient - scale) / np.mean(gaps / np.tanh(gaps))
+        gradient -= scale
+        if before is None:
+            gaps = np.abs(spectra[::BLOCK, :, None] - spectra[::BLOCK, None]) / 2 + 1e-9
+            length = 1 / np.mean(gaps / np.tanh(gaps), dtype=float)
+        else:
+            shrank = np.vdot(before, before - gradient) / max(np.vdot(before, before), 1e-30)
+            length = min(length / np.clip(shrank, 0.5, 2), 1)
+        step, before = scale + length * gradient, gradient
         root = _of_eigenvalues(mean, np.sqrt)
         mean = root @ _of_eigenvalues(step, np.exp) @ root
     return found, whitening
@@ -75,12 +81,15 @@ def fit_tangents(covariances: Matrices) -> tuple[NDArray[np.float32], Matrices]:
 
 def _logarithms(covariances: Matrices, whitening: Matrices) -> tuple[NDArray[np.float32], Matrices]:
     """The whitened matrices' logarithms, and their eigenvalues."""
-    found, spectra = np.empty(covariances.shape, np.float32), np.empty(covariances.shape[:2])
+    from .eigen import eigh
+
+    found, spectra = np.empty(covariances.shape, np.float32), np.empty(covariances.shape[:2], "f4")
+    whitening = whitening.astype(np.float32)
 
     def block(first: int) -> None:
         rows = slice(first, first + BLOCK)
-        values, vectors = np.linalg.eigh(whitening @ covariances[rows] @ whitening)
-        spectra[rows] = np.log(np.maximum(values, 1e-12))
+        values, vectors = eigh(whitening @ covariances[rows].astype(np.float32) @ whitening)
+        spectra[rows] = np.log(np.maximum(values, 1e-7 * values[:, -1:]))  # below that is rounding
         found[rows] = (vectors * spectra[rows, None]) @ vectors.swapaxes(1, 2)
 
     in_threads(block, range(0, len(covariances), BLOCK))

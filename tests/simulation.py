@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from boldbench.benchmark.report.bootstrap import Bootstrap, difference
 from boldbench.benchmark.report.entries import Design
 
-FEATURES, PREVALENCES = 40, (0.3, 0.45, 0.6, 0.5)  # of each model, and by site
+PREVALENCES = (0.3, 0.45, 0.6, 0.5)  # by site
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class World:
     split: str  # kfold, loso or official
     effect: float  # the distance between the groups' means, in each model's own features
     seeds: int  # 0 for a model that draws nothing
+    features: int = 40
+    sites: int = 4
     subjects: int = 300
 
     def rates(self, cohorts, widened=True):
@@ -28,7 +30,7 @@ class World:
         return np.mean(trials, 0).tolist()
 
     def _trial(self, rng, widened):
-        site = np.arange(self.subjects) % len(PREVALENCES)
+        site = np.arange(self.subjects) % self.sites
         label = (rng.random(self.subjects) < np.take(PREVALENCES, site)).astype(int)
         place = np.lexsort((label, site)).argsort()
         fold = {"kfold": place % 5, "loso": site, "official": place % 3 * -1}[self.split]
@@ -43,22 +45,34 @@ class World:
 
     def _fit(self, rng, label, fold):
         """Ridge regression's held-out scores, and the true AUC of the fits that gave them."""
-        shift = np.full(FEATURES, self.effect / FEATURES**0.5)
-        features = rng.standard_normal((len(label), FEATURES)) + np.outer(label, shift)
+        shift = np.full(self.features, self.effect / self.features**0.5)
+        features = rng.standard_normal((len(label), self.features)) + np.outer(label, shift)
         scores, truths = np.zeros((self.seeds or 1, len(label))), []
         for row, held in itertools.product(scores, np.unique(fold[fold >= 0])):
             x, y = features[fold != held], label[fold != held]
             x = x - x.mean(0)
-            weights = np.linalg.solve(x.T @ x + 100 * np.eye(FEATURES), x.T @ y)
+            if self.features < len(y):
+                weights = np.linalg.solve(x.T @ x + 100 * np.eye(self.features), x.T @ y)
+            else:  # as for a connectome, whose penalty is heavy
+                weights = x.T @ (y - y.mean())
             if self.seeds:  # as a network's start and its batches would
-                weights += rng.standard_normal(FEATURES) * weights.std()
+                weights += rng.standard_normal(self.features) * weights.std()
             row[fold == held] = features[fold == held] @ weights
             truths.append(ndtr(weights @ shift / np.linalg.norm(weights) / 2**0.5))
         return scores, np.mean(truths)
 
 
 if __name__ == "__main__":
-    for split, effect, seeds in itertools.product(("kfold", "loso", "official"), (0, 1), (0, 2, 3)):
-        world = World(split, effect, seeds)
-        plain = world.rates(2000, widened=False) if split != "official" and not seeds else []
-        print(world, *(f"{rate:.1%}" for rate in world.rates(2000) + plain), flush=True)
+    for world in (
+        World("kfold", 0, 0, features=1000, sites=1),
+        World("kfold", 0, 0),
+        World("kfold", 1, 0),
+        World("kfold", 1, 3),
+        World("loso", 0, 0),
+        World("loso", 1, 2),
+        World("official", 0, 0),
+        World("official", 1, 0),
+        World("official", 1, 3),
+    ):
+        rates = world.rates(2000) + world.rates(2000, widened=False)
+        print(world, *(f"{rate:.1%}" for rate in rates), flush=True)

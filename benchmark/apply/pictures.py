@@ -71,6 +71,8 @@ def heat(groups: dict[str, Values], subjects: dict[str, Values], sides: list[str
         for place, (title, values) in enumerate(panels.items(), 1):
             axes, limit = canvas.add_subplot(rows, min(len(panels), 5), place), np.abs(gap).max()
             scale = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit} if values is gap else {}
+            if title in groups:
+                scale = {"vmin": np.min([*groups.values()]), "vmax": np.max([*groups.values()])}
             image = axes.imshow(values, aspect="auto", interpolation="nearest", **scale)
             canvas.colorbar(image, location="bottom").ax.locator_params(nbins=3)
             axes.set(title=short(title), xlabel=sides[1], ylabel=sides[0] * (place % 5 == 1))

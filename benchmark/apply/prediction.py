@@ -133,7 +133,7 @@ def _require_same_rois(rois: list[str], atlas: str | None, cohort: Cohort, vouch
         f"{described(cohort.rois, cohort.atlas)}."
     )
     if len(rois) != len(cohort.rois):
-        raise BenchError(f"{both} These are different parcellations, even under one name.")
+        raise BenchError(f"{both} These are different parcellations.")
     # A file with no header numbers its ROIs from 1, whatever the atlas calls them.
     numbered = [str(place + 1) for place in range(len(rois))] in (rois, list(cohort.rois))
     same_ids = rois == list(cohort.rois) or (atlas is not None and numbered)

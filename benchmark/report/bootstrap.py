@@ -54,7 +54,11 @@ class Bootstrap:
 
     def __init__(self, design: Design, resamples: int = RESAMPLES) -> None:
         self.design, self.resamples = design, resamples
-        self.widening = math.sqrt(REUSE) if len(np.unique(design.fold)) > 1 else 1.0
+        self.strata = _groups(2 * np.unique(design.site, return_inverse=True)[1] + design.label)
+        # Resampling a stratum of n gives (n − 1) / n of its variance.
+        count = len(design.label)
+        shortfall = count / max(count - len(self.strata), 1)
+        self.widening = math.sqrt(shortfall * (REUSE if len(np.unique(design.fold)) > 1 else 1))
 
     @functools.cached_property
     def counts(self) -> NDArray[np.float32]:
@@ -62,8 +66,7 @@ class Bootstrap:
         design = self.design
         counts = np.ones((len(design.label), self.resamples + 1), np.float32)
         rng = np.random.RandomState(0)  # whose stream no NumPy release changes
-        strata = 2 * np.unique(design.site, return_inverse=True)[1] + design.label
-        for rows in _groups(strata):
+        for rows in self.strata:
             drawn = rng.randint(len(rows), size=(len(rows), self.resamples))
             places = drawn * self.resamples + np.arange(self.resamples)
             counts[rows, 1:] = np.bincount(places.ravel(), minlength=drawn.size).reshape(

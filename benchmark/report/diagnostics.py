@@ -72,10 +72,11 @@ def roc(design: Design, scores: Values) -> list[float]:
     for cell in np.unique(design.cell):
         cases, controls = (scores[:, (design.cell == cell) & (design.label == v)] for v in (1, 0))
         if cases.size and controls.size:
-            # A case is found once the rate passes the controls above it, and evenly through ties.
-            above = (controls[:, None] > cases[..., None]).mean(2)
-            tied = (controls[:, None] == cases[..., None]).mean(2)
-            passed = ((rates - above + 1e-12) / np.maximum(tied, 1e-12)).clip(0, 1)
+            # n controls cut the rates into n + 1 gaps, and a case is spread evenly over those that
+            # it may be in. Steps would flatter a small cell, where a case often tops every control.
+            above = (controls[:, None] > cases[..., None]).sum(2)
+            tied = (controls[:, None] == cases[..., None]).sum(2)
+            passed = ((rates * (controls.shape[1] + 1) - above) / (tied + 1)).clip(0, 1)
             found += passed.mean(1).sum(1) * controls.shape[1]
             pairs += cases.shape[1] * controls.shape[1]
     return [0.0, *(found / pairs).round(2).tolist(), 1.0] if pairs else []

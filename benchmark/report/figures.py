@@ -55,7 +55,7 @@ def page_figures(summary: Summary) -> list[Figure]:
     costs = [(long_name(r), r["phenotypes"], r["seconds"], value(r, RANKED_BY)) for r in rows]
     found = [
         Figure("forest", "AUC within site, with 95% intervals", (8, height), _forest, forest),
-        Figure("roc", "ROC curves of the first rows", (4.2 * len(curves), 4.4), _roc, curves),
+        Figure("roc", "ROC curves of the first rows, smoothed within each fold and site", (4.2 * len(curves), 4.4), _roc, curves),
         Figure("cost", "AUC within site against training time", (8, 4.5), _cost, costs),
     ]
     if len(summary["sites"]) > 1:
@@ -143,21 +143,16 @@ def _cost(canvas: Any, rows: list[Any]) -> None:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     axes.margins(x=0.2, y=0.08)
-    # Best first, and none where it would cover another.
-    placed: list[Any] = []
-    for label, _, seconds, auc in sorted(rows, key=lambda row: -row[3]):
-        axes.autoscale_view()
-        point = axes.transData.transform((max(seconds, 0.1), auc))
-        if len(placed) < LABELLED and not any((abs(point - p) < (110, 9)).all() for p in placed):
-            placed.append(point)
-            axes.annotate(
-                short(label),
-                (max(seconds, 0.1), auc),
-                (5, -2),
-                textcoords="offset points",
-                fontsize=7,
-                in_layout=False,
-            )
+    axes.autoscale_view()
+    # Best first. Points that lie together share a label.
+    labels: dict[tuple[float, float], list[str]] = {}
+    for label, _, seconds, auc in sorted(rows, key=lambda row: -row[3])[:LABELLED]:
+        point, pixels = (max(seconds, 0.1), auc), axes.transData.transform
+        near = (p for p in labels if (abs(pixels(p) - pixels(point)) < (110, 10)).all())
+        labels.setdefault(next(near, point), []).append(label)
+    for point, names in labels.items():
+        style = {"textcoords": "offset points", "fontsize": 7, "in_layout": False}
+        axes.annotate(short(", ".join(names)), point, (9, -2), **style)
     canvas.legend(loc="outside upper right", ncols=2)
 
 

@@ -75,6 +75,8 @@ def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
         f"{folds}. The cohort has {data['subjects']:,} subjects and {data['rois']} ROIs, and its "
         f"fingerprint is {markdown_text(data['fingerprint'])}.{seeds}"
     )
+    if ":" in (data["given"] or ""):
+        yield f"It is loaded as {markdown_text(data['given'])}."
     if data["permute_labels"] is not None:
         yield "**This is a null run.** Every AUC within site should be near 0.5."
     for title, own in layout.groups(summary).items():

@@ -2,6 +2,9 @@
 
 import functools
 import itertools
+import os
+import re
+import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,7 +21,7 @@ from .plan import Plan
 
 MAX_ARRAY = 1000  # SLURM's default limit
 MAX_TIMEOUTS = 100  # of one array task, before it is given up
-POLL_SECONDS = 2
+POLL_SECONDS, QUEUE_POLLS = 2, 15  # between looks at the files, and those between asking SLURM
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,17 @@ class Slurm:
     gpus: int = 0
     cpus: int = 4
     options: Mapping[str, str] = field(default_factory=dict)  # more for sbatch, such as account
+
+    @property
+    def minutes(self) -> int:
+        """submitit tells a time-out from a pre-emption by this number."""
+        text = str(self.time)
+        if clock := re.fullmatch(r"(?:([0-9]{1,3})-)?([0-9]{1,4}):([0-5][0-9]):([0-5][0-9])", text):
+            days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
+            text = str((days * 24 + hours) * 60 + minutes + (seconds > 0))
+        if not re.fullmatch(r"0*[1-9][0-9]{0,6}", text):
+            raise BenchError(f"--time is minutes, or [D-]H:MM:SS. Got {self.time!r}.")
+        return int(text)
 
 
 @dataclass(frozen=True)
@@ -72,9 +86,16 @@ def run_on_slurm(
         "It goes on if you stop this command, and `bench status` follows it."
     )
     left = {task: job for group, job in zip(groups, jobs, strict=True) for task in group}
-    while left:
+    for poll in itertools.count(1):
+        if not left:
+            return
         time.sleep(POLL_SECONDS)
-        ended = {job.job_id for job in dict.fromkeys(left.values()) if job.done()}
+        queued = None if poll % QUEUE_POLLS else _queued()
+        ended = {
+            job.job_id
+            for job in dict.fromkeys(left.values())
+            if job.paths.result_pickle.exists() or (queued is not None and job.job_id not in queued)
+        }
         for task, job in list(left.items()):
             if (standing := task.standing) == "done":
                 yield task, Outcome("done")
@@ -82,10 +103,19 @@ def run_on_slurm(
                 yield task, Outcome("failed", task.why_failed)
             elif job.job_id in ended:
                 why = f"SLURM job {job.job_id} ended without it: see {job.paths.stderr}."
-                yield task, failed(task, f"{job.exception() or ''}\n{why}")
+                yield task, failed(task, why)
             else:
                 continue
             del left[task]
+
+
+def _queued() -> set[str] | None:
+    """The user's jobs that wait or run. Not every cluster keeps accounts of those that ended."""
+    command = ["squeue", "--me", "--noheader", "--array", "--all", "--format=%i"]
+    try:
+        return {*subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()}
+    except (OSError, subprocess.CalledProcessError):
+        return None
 
 
 def _groups(tasks: list[Task]) -> list[list[Task]]:
@@ -112,7 +142,7 @@ def _submit(plan: Plan, groups: list[list[Task]], device: str, slurm: Slurm) -> 
         executor.update_parameters(
             job_name=slug(plan.suite.name),
             partition=slurm.partition,
-            time=slurm.time,
+            time=slurm.minutes,
             mem=f"{slurm.memory}G" if str(slurm.memory).isdigit() else slurm.memory,
             gres=f"gpu:{slurm.gpus}" if slurm.gpus else None,
             cpus_per_task=slurm.cpus,
@@ -122,7 +152,9 @@ def _submit(plan: Plan, groups: list[list[Task]], device: str, slurm: Slurm) -> 
             additional_parameters={"requeue": True, **slurm.options},
         )
         # Inside another job, its SLURM_ variables would pass for this array's.
+        configuration = {k: v for k, v in os.environ.items() if k.startswith("SLURM_CONF")}
         with submitit.helpers.clean_env():
+            os.environ.update(configuration)  # which says where the cluster is
             return executor.submit_array([bundle(group) for group in groups])
     except (RuntimeError, OSError) as error:
         raise BenchError(f"SLURM did not take the jobs: {error}") from error

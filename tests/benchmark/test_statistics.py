@@ -22,6 +22,7 @@ def sample():
 def test_every_resample_is_scikit_learns_metric_with_those_weights(sample):
     design, scores = sample
     bootstrap = Bootstrap(design, resamples=3)
+    bootstrap.widening = 1
     found, label = bootstrap.estimates(scores), design.label
     for draw, weights in enumerate(bootstrap.counts.T[1:]):
         assert weights[label == 1].sum() == label.sum()
@@ -84,7 +85,14 @@ def test_diagnostics_agree_with_scipy_and_scikit_learn(sample):
     assert diagnostics.motion_correlation(design, 0 * scores) is None
     rates, found, _ = metrics.roc_curve(design.label, scores[0])
     expected = np.interp(np.linspace(0, 1, 21), rates, found)[1:]
-    np.testing.assert_allclose(diagnostics.roc(design, scores)[1:], expected, atol=0.011)
+    np.testing.assert_allclose(diagnostics.roc(design, scores)[1:], expected, atol=0.015)
+
+
+def test_the_roc_curve_of_noise_is_the_diagonal_however_small_the_sites():
+    rows = np.arange(2000)
+    design = Design("", rows % 2, (rows // 4).astype(str), 0 * rows, np.empty(0))
+    found = diagnostics.roc(design, np.random.default_rng(0).random((5, 2000)))
+    np.testing.assert_allclose(found, np.linspace(0, 1, 21), atol=0.02)
 
 
 @pytest.mark.parametrize(

@@ -264,8 +264,15 @@ def test_an_array_runs_through_submitit_and_reports_its_failures(monkeypatch):
         def update_parameters(self, **options):
             asked.update(options)
 
+        def submit_array(self, bundles):
+            assert (os.environ["SLURM_CONF"], os.environ.get("SLURM_JOB_ID")) == ("lab.conf", None)
+            return super().submit_array(bundles)
+
     monkeypatch.setattr(submitit, "SlurmExecutor", Local)
     monkeypatch.setattr(slurm, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr(slurm, "_queued", lambda: None)
+    monkeypatch.setenv("SLURM_CONF", "lab.conf")
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
     name = suite('models = ["faulty", "site"]')
     cluster = Slurm(partition="short", time="2:00:00", memory=16, gpus=1)
     Path("plugins.py").write_text(PLUGINS.replace("context.fold == 1", "False"))
@@ -273,5 +280,5 @@ def test_an_array_runs_through_submitit_and_reports_its_failures(monkeypatch):
     assert done.counts == {"done": 5, "failed": 1}
     assert [*done.failures.values()] == ["KeyError('a slip')"]
     script = submitit.slurm.slurm._make_sbatch_string("true", "logs", **asked)
-    for option in ("partition=short", "time=2:00:00", "mem=16G", "gres=gpu:1", "requeue"):
+    for option in ("partition=short", "time=120", "mem=16G", "gres=gpu:1", "requeue"):
         assert f"#SBATCH --{option}\n" in script
