@@ -117,7 +117,9 @@ class Experiment:
             labels=[subject.label for subject in tested],
             scores=scores.astype(float).tolist(),
             motion=[subject.motion for subject in tested],
-            validation_scores=getattr(estimator, "validation_scores", None),
+            validation_scores=vars(estimator)["validation_scores"]
+            if self.model.is_network
+            else None,
         )
         known, source = (
             [self.cohort.subjects[r] for r in (*fold.train, *fold.validation)],

@@ -58,6 +58,11 @@ def auc(labels: NDArray[Any], scores: NDArray[Any], groups: NDArray[Any]) -> flo
     return float(wins / pairs) if pairs else None
 
 
+def logits(scores: NDArray[Any]) -> NDArray[np.float64]:
+    """Finite, even for a score of 0 or 1."""
+    return np.log((scores + 1e-15) / (1 - scores + 1e-15))
+
+
 def _one_seed(p: Predictions) -> Metrics:
     right = (p.score > THRESHOLD) == p.label
     sensitivity, specificity = (_mean(right[p.label == label].tolist()) for label in (1, 0))

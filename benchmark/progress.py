@@ -10,6 +10,7 @@ from rich.console import Console
 
 from ..registry import Cohort, Run
 from .data.twins import find_twins
+from .labels import counted
 
 SHOWN_IDS = 5
 
@@ -77,7 +78,7 @@ def introduction(cohort: Cohort) -> Iterator[str]:
     frames = sorted({len(run.series) for run in runs})
     yield (
         f"{cohort.title}: {len(cohort)} subjects, {cohort.positives} cases, "
-        f"{len(cohort.sites)} site{'s' * (len(cohort.sites) > 1)}, {len(cohort.rois)} ROIs, "
+        f"{counted(len(cohort.sites), 'site')}, {len(cohort.rois)} ROIs, "
         f"{len(runs)} runs of {' to '.join(map(str, sorted({frames[0], frames[-1]})))} frames"
     )
     yield from (f"  {note}" for note in cohort.notes)

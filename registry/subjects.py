@@ -1,7 +1,7 @@
 """What an estimator is shown: some subjects, without ids, and only the inputs that it declared."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -46,6 +46,10 @@ class Subjects:
     def __getitem__(self, rows: slice | Sequence[int] | NDArray[Any]) -> "Subjects":
         taken = np.arange(self.count)[rows]
         return Subjects(len(taken), {name: v[taken] for name, v in self.columns.items()})
+
+    def with_runs(self, runs: Iterable[Sequence[Run]]) -> "Subjects":
+        """The same subjects, with other scans."""
+        return Subjects(self.count, self.columns | {"series": np.fromiter(runs, dtype=object)})
 
     def has(self, name: Input) -> bool:
         return name in self.columns

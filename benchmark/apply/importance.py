@@ -1,6 +1,5 @@
 """Which ROIs and edges separate held-out cases from controls, and whether that can be trusted."""
 
-import dataclasses
 import functools
 import math
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Estimator, Run, Subjects
+from ..metrics import logits
 from ..report.bootstrap import LEVEL, REUSE, holm
 
 AGREEMENT = 0.8  # the share of fits in which a stable ROI must help
@@ -20,19 +20,17 @@ Values = NDArray[Any]
 def occlusions(estimator: Estimator, subjects: Subjects) -> Values:
     """Subjects × ROIs: how far each logit falls when one ROI is made flat."""
 
-    def logits(runs: list[tuple[Run, ...]]) -> Values:
-        columns = subjects.columns | {"series": np.fromiter(runs, dtype=object)}
-        scores = estimator.predict(dataclasses.replace(subjects, columns=columns))
-        return np.log((scores + 1e-15) / (1 - scores + 1e-15))
+    def predicted(runs: list[tuple[Run, ...]]) -> Values:
+        return logits(estimator.predict(subjects.with_runs(runs)))
 
     def without(run: Run, roi: int) -> Run:
         series = run.series.copy()
         series[:, roi] = 0
         return Run.scored(series, run.tr, run.missing, run.flat_rois + 1)
 
-    whole, rois = logits(subjects.runs), range(subjects.runs[0][0].series.shape[1])
+    whole, rois = predicted(subjects.runs), range(subjects.runs[0][0].series.shape[1])
     flattened = ([tuple(without(run, roi) for run in own) for own in subjects.runs] for roi in rois)
-    return np.column_stack([whole - logits(runs) for runs in flattened])
+    return np.column_stack([whole - predicted(runs) for runs in flattened])
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ...registry.paths import user_path
 from ..data.loading import load_cohort
 from ..data.source import Source, is_cohort_file
 from ..experiment import scan_mark, slug
-from ..metrics import Metrics, Predictions, measure
+from ..metrics import Metrics, Predictions, logits, measure
 from ..progress import Progress, introduce
 from ..result import Result
 from ..store import Training, check_writable, save_file
@@ -98,15 +98,15 @@ def predict(
     folder = user_path(out) if out else result.folder
     check_writable(folder)
 
-    logits = []
+    each = []
     with Progress(len(result.jobs), quiet) as progress:
         introduce(cohort, progress.console)
         for job in result.jobs:
             progress.start(job.title)
             scores = result.estimator(job.fold, job.seed, device).predict(subjects)
-            logits.append(np.log((scores + 1e-15) / (1 - scores + 1e-15)))
+            each.append(logits(scores))
             progress.finish(job.title, "scored")
-    mean = np.average(logits, 0, weights=~trained_on | trained_on.all(0))
+    mean = np.average(each, 0, weights=~trained_on | trained_on.all(0))
     name = (
         f"applied-{slug(cohort.name)}-{cohort.fingerprint[:8]}-{result.experiment['key'][:8]}.csv"
     )

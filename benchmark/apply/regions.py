@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...registry import BenchError
 from ...registry.io import Sheet, read_sheet
 from ...registry.paths import user_path
-from ..data.masking import load_atlas
+from ..data.masking import NAMED, fetch_atlas, load_atlas
 
 NAME_COLUMNS = ("name", "region", "region_name", "roi_name", "label")
 
@@ -30,9 +30,12 @@ def load_regions(
 
         atlas = load_atlas(str(image))[0]
         centres, labels = find_parcellation_cut_coords(atlas, return_label_names=True)
-        coordinates = centres[
-            _places(rois, [[str(int(label)) for label in labels]], len(labels), image)
-        ]
+        places = _places(rois, [[str(int(label)) for label in labels]], len(labels), image)
+        coordinates = centres[places]
+        if image in NAMED:
+            known = fetch_atlas(str(image)).lut
+            name_of = dict(zip(known["index"].astype(int), known["name"], strict=True))
+            names = [str(name_of[int(labels[place])]) for place in places]
     if table is not None:
         sheet = read_sheet(user_path(table))
         columns = [[row[name] for row in sheet.rows] for name in sheet.header if name]

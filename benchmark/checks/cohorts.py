@@ -8,16 +8,20 @@ import numpy as np
 
 from ...registry import Cohort, Fold, Run
 from ...registry.part import Part
-from ..data.loading import load_cohort, split_cohort
-from .verdicts import require
+from ..data.loading import fetched_folder, load_cohort, split_cohort
+from .verdicts import Inapplicable, require
 
 
 class DatasetTrial:
     def __init__(self, part: Part, data_dir: str | Path | None, atlas: str | None) -> None:
         self.name, self.load = part.name, functools.partial(load_cohort, part.name, data_dir, atlas)
+        fetched = hasattr(part.factory, "downloads") and data_dir is None
+        self.absent = fetched and not fetched_folder(part).is_dir()
 
     @functools.cached_property
     def cohort(self) -> Cohort:
+        if self.absent:
+            raise Inapplicable("Its files are not here. Fetch them, or give --data-dir.")
         return self.load()
 
     def check_shapes(self) -> None:

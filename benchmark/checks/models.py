@@ -1,6 +1,5 @@
 """The checks of a model. Each method's docstring is what the user reads."""
 
-import dataclasses
 import functools
 import tempfile
 from pathlib import Path
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from ...registry import Cohort, Estimator, Run, Subjects
 from ..context import JobContext
 from ..data.loading import load_cohort
+from ..metrics import logits
 from ..model import Model
 from ..store import load_state, save_state
 from .verdicts import Inapplicable, require, require_alike
@@ -129,8 +129,7 @@ class ModelTrial:
             (Run(np.resize(own[0].series, (length, own[0].series.shape[1])), own[0].tr),)
             for own, length in zip(self.test.runs, lengths, strict=True)
         ]
-        columns = self.test.columns | {"series": np.fromiter(runs, dtype=object)}
-        return dataclasses.replace(self.test, columns=columns)
+        return self.test.with_runs(runs)
 
     def _require_alone_alike(self, subjects: Subjects, fault: str) -> None:
         alone = [_logits(self.fitted, subjects[[row]])[0] for row in range(len(subjects))]
@@ -171,4 +170,4 @@ def _logits(estimator: Estimator, subjects: Subjects) -> NDArray[np.float64]:
         scores.shape == (len(subjects),), f"It gave {scores.shape} for {len(subjects)} subjects."
     )
     require(((scores >= 0) & (scores <= 1)).all(), "Its scores are not all from 0 to 1.")
-    return np.log((scores + 1e-12) / (1 - scores + 1e-12))
+    return logits(scores)

@@ -26,7 +26,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Check:
-    """Call it in a test: it raises an AssertionError that says what is wrong."""
+    """Call it in a test: it raises an AssertionError that says what is wrong, or skips."""
 
     subject: str
     name: str
@@ -37,10 +37,7 @@ class Check:
         return self.name
 
     def __call__(self) -> None:
-        try:
-            self.work()
-        except Inapplicable:
-            return
+        self.work()
 
     def outcome(self) -> Outcome:
         try:

@@ -1,6 +1,7 @@
 """How a check ends, other than by passing."""
 
 from typing import Any
+from unittest import SkipTest
 
 import numpy as np
 
@@ -9,8 +10,8 @@ class Failed(AssertionError):
     pass
 
 
-class Inapplicable(Exception):
-    pass
+class Inapplicable(SkipTest):
+    """pytest shows it as skipped."""
 
 
 def require(condition: object, fault: str) -> None:

@@ -1,7 +1,6 @@
 """`bench data check`: what is in a cohort, and what predicts its labels without the brain."""
 
 import dataclasses
-import io
 import statistics
 from collections import Counter
 from collections.abc import Iterable
@@ -76,9 +75,7 @@ class Audit:
         from .overview import overview
 
         path = user_path(out) / f"audit-{slug(self.cohort.name)}.png"
-        image = io.BytesIO()
-        overview(self).savefig(image, format="png", dpi=110)
-        save_file(path, image.getvalue())
+        save_file(path, overview(self))
         return path
 
 

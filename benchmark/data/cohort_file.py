@@ -16,6 +16,7 @@ from . import bids, patterns
 from .participants import ONE_SITE, Participants
 
 FORMAT = 1
+LEAST_TR, MOST_TR = 0.05, 30  # seconds
 LAYOUTS = ("time_by_roi", "roi_by_time")
 LISTS = ("file", "positive", "negative", "phenotypes")  # one value may stand for a list
 
@@ -107,8 +108,8 @@ def _value(key: str, value: Any) -> Any:
         return _build(Participants, value, "[participants]")
     if key in LISTS:
         return [_text(key, item) for item in (value if isinstance(value, list) else [value])]
-    if key == "tr" and not (type(value) in (int, float) and 0.05 <= value <= 30):
-        raise ValueError(f"tr is a number of seconds, from 0.05 to 30. Got {value!r}")
+    if key == "tr" and not (type(value) in (int, float) and LEAST_TR <= value <= MOST_TR):
+        raise ValueError(f"tr is a number of seconds, from {LEAST_TR} to {MOST_TR}. Got {value!r}")
     if key == "layout" and value not in LAYOUTS:
         raise ValueError(f"layout is {' or '.join(LAYOUTS)}. Got {value!r}")
     return value if key in ("tr", "format") else _text(key, value)

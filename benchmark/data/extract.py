@@ -17,6 +17,7 @@ from ...registry.paths import user_path
 from ..progress import messages
 from ..store import check_writable, save_file
 from . import bids, draft, patterns
+from .cohort_file import LEAST_TR, MOST_TR
 from .masking import Image, extract_run, load_atlas
 
 STRATEGIES = ("simple", "scrubbing", "compcor", "none")
@@ -39,8 +40,8 @@ def extract(
 
     if confounds not in STRATEGIES:
         raise BenchError(f"There is no strategy {confounds!r}. {suggest(confounds, STRATEGIES)}")
-    if jobs < 1 or not (tr is None or 0.05 <= tr <= 30):
-        raise BenchError("--jobs is at least 1, and --tr is in seconds, from 0.05 to 30.")
+    if jobs < 1 or not (tr is None or LEAST_TR <= tr <= MOST_TR):
+        raise BenchError(f"--jobs is at least 1, and --tr is {LEAST_TR} to {MOST_TR} seconds.")
     out, root = user_path(out), user_path(source)
     images = _fmriprep(root, entities or {}) if root.is_dir() else _by_pattern(str(source))
     if confounds != "none" and (bare := next((i for i in images if not i.confounds), None)):

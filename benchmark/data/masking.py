@@ -32,10 +32,20 @@ class Image:
     tr: float | None
 
 
+def fetch_atlas(name: str) -> Any:
+    from nilearn import datasets
+
+    fetcher, arguments = NAMED[name]
+    try:
+        return getattr(datasets, f"fetch_atlas_{fetcher}")(**arguments)
+    except OSError as error:
+        raise BenchError(f"Cannot download {name} ({error}). Give an image instead.") from error
+
+
 def load_atlas(name: str) -> tuple[Any, str]:
     """A label image from a file or by name, and a checksum of its content."""
     from nibabel.filebasedimages import ImageFileError
-    from nilearn import datasets, image
+    from nilearn import image
 
     source: Any = user_path(name)
     if not source.is_file():
@@ -43,11 +53,7 @@ def load_atlas(name: str) -> tuple[Any, str]:
             raise BenchError(f"The atlas image {source} does not exist.")
         if name not in NAMED:
             raise BenchError(f"There is no atlas called {name!r}. {suggest(name, NAMED)}")
-        fetcher, arguments = NAMED[name]
-        try:
-            source = getattr(datasets, f"fetch_atlas_{fetcher}")(**arguments).maps
-        except OSError as error:
-            raise BenchError(f"Cannot download {name} ({error}). Give an image instead.") from error
+        source = fetch_atlas(name).maps
     with reading(name, ImageFileError):
         atlas = image.load_img(source)
         labels = np.asarray(atlas.dataobj, dtype=np.float64)

@@ -1,22 +1,22 @@
 """The audit's one figure."""
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..drawing import AMBER, BLUE, png
 from .audit import Audit
 
-CASE, CONTROL = "#d55e00", "#0072b2"
+CASE, CONTROL = AMBER, BLUE
 
 
-@matplotlib.rc_context(
-    {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-)
-def overview(audit: Audit) -> Figure:
+def overview(audit: Audit) -> bytes:
+    height = min(max(0.24 * len(audit.sites), 2.2), 20)
+    return png((11, height + 4), lambda figure: _draw(figure, audit, height))
+
+
+def _draw(figure: Figure, audit: Audit, height: float) -> None:
     cohort, sites = audit.cohort, audit.sites
-    height = min(max(0.24 * len(sites), 2.2), 20)
-    figure = Figure((11, height + 4), layout="constrained")
     (counts, lengths), (flat, shortcuts) = figure.subplots(2, 2, height_ratios=[height, 2.4])
     figure.suptitle(f"{cohort.title}: {len(cohort):,} subjects, {len(cohort.rois)} ROIs")
 
@@ -25,7 +25,7 @@ def overview(audit: Audit) -> Figure:
     counts.barh(rows, [site.cases for site in sites], left=controls, color=CASE, label="cases")
     counts.set(title="Site by class", xlabel="subjects")
     counts.set_yticks(rows, [site.name[:30] for site in sites])
-    counts.legend(frameon=False)
+    counts.legend()
 
     row_of = {site.name: row for row, site in enumerate(sites)}
     runs = np.array(
@@ -66,8 +66,7 @@ def overview(audit: Audit) -> Figure:
             mfc="white",
             label="within site",
         )
-    shortcuts.legend(*(part[:2] for part in shortcuts.get_legend_handles_labels()), frameon=False)
+    shortcuts.legend(*(part[:2] for part in shortcuts.get_legend_handles_labels()))
     shortcuts.set(title="The label, predicted with no brain signal", xlabel="AUC", xlim=(0.3, 1.01))
     shortcuts.set_yticks(range(len(audit.shortcuts)), list(audit.shortcuts))
     shortcuts.set_ylim(len(audit.shortcuts) - 0.5, -0.5)
-    return figure

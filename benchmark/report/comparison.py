@@ -135,7 +135,10 @@ def compare(
             model = Model.named(given)
             model = model.updated({k: v for k, v in (recipe or {}).items() if model.has(k)})
             name, folds = split_cohort(cohort(), split)
-            wanted = Experiment(model, model.inputs(cohort(), phenotypes), cohort(), name, folds)
+            allowed = (
+                phenotypes or "phenotypes" in model.spec.base.create().needs
+            )  # as `pheno` does
+            wanted = Experiment(model, model.inputs(cohort(), allowed), cohort(), name, folds)
             entries.append(_find(wanted, user_path(out), user_path(leaderboards)))
             design = Design.of_cohort(cohort(), folds)
         elif not isinstance(given, Result) and Path(given).suffix == ".json":

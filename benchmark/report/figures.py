@@ -55,7 +55,13 @@ def page_figures(summary: Summary) -> list[Figure]:
     costs = [(long_name(r), r["phenotypes"], r["seconds"], value(r, RANKED_BY)) for r in rows]
     found = [
         Figure("forest", "AUC within site, with 95% intervals", (8, height), _forest, forest),
-        Figure("roc", "ROC curves of the first rows, smoothed within each fold and site", (4.2 * len(curves), 4.4), _roc, curves),
+        Figure(
+            "roc",
+            "ROC curves of the first rows, smoothed within each fold and site",
+            (4.2 * len(curves), 4.4),
+            _roc,
+            curves,
+        ),
         Figure("cost", "AUC within site against training time", (8, 4.5), _cost, costs),
     ]
     if len(summary["sites"]) > 1:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ...registry.names import spell
-from ..labels import cohort_title
+from ..labels import cohort_title, counted
 from ..sweeps.suite import Reported, built_in_suites, load_suite
 from ..tables import Table, csv_text, markdown_text
 from . import layout
@@ -66,7 +66,7 @@ def index(summaries: dict[str, Summary], kernel_pages: list[str]) -> str:
 def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
     data, rows = summary["data"], summary["rows"]
     yield f"# {markdown_text(cohort_title(summary))}, split {markdown_text(summary['split'])}"
-    folds, sites = _counted(summary["folds"], "fold"), _counted(len(summary["sites"]), "site")
+    folds, sites = counted(summary["folds"], "fold"), counted(len(summary["sites"]), "site")
     seeds = f" Networks have seeds {', '.join(map(str, summary['seeds']))}." * bool(
         summary["seeds"]
     )
@@ -169,7 +169,3 @@ def _suite(name: str, summary: Summary) -> Iterator[str]:
 
 def _folded(title: str, table: Table) -> str:
     return f"<details><summary>{title}</summary>\n\n{table.markdown()}\n\n</details>"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

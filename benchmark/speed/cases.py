@@ -166,12 +166,12 @@ def training_step(
         raise BenchError(f"{model.spec.name} is not a network, so it has no training step.")
     rng, count = np.random.default_rng(0), model.recipe.batch_size
     runs = ((Run(rng.standard_normal((USUAL_FRAMES, rois))),) for _ in range(count))
-    columns = {"series": np.fromiter(runs, dtype=object)}
+    columns = {}
     if "phenotypes" in model.spec.base.create().accepts:
         columns["phenotypes"] = rng.standard_normal((count, USUAL_PHENOTYPES))
     trainer = model.estimator(JobContext(0, 0, str(device)))
     assert isinstance(trainer, Trainer)
-    trainer.prepare(subjects := Subjects(count, columns))
+    trainer.prepare(subjects := Subjects(count, columns).with_runs(runs))
     feed = trainer.feed(subjects)
     batch = feed.batch(feed.epoch(rng, np.arange(count) % 2, no_lone=False)[0])
     keys = torch.from_numpy(rng.integers(2**31, size=count, dtype=np.int32)).to(device)

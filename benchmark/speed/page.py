@@ -1,9 +1,10 @@
 """A survey as a markdown page with a throughput plot."""
 
-import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
+from ..drawing import png
 from ..store import save_file
 from ..tables import Table, markdown_text
 from .survey import Row, Survey
@@ -59,12 +60,14 @@ def _table(headings: list[str], cells: Iterable[list[str]], numbers_from: int) -
 
 
 def _plot(rows: list[Row]) -> bytes:
-    from matplotlib.figure import Figure
-
     operations = list(dict.fromkeys(row.mask or row.operation for row in rows))
     dtypes = list(dict.fromkeys(row.dtype for row in rows))
+    size = max(3.6 * len(operations), 6), 2.8 * len(dtypes) + 0.6
+    return png(size, lambda figure: _draw(figure, rows, operations, dtypes))
+
+
+def _draw(figure: Any, rows: list[Row], operations: list[str], dtypes: list[str]) -> None:
     roles = {row.implementation: row.role for row in rows}
-    figure = Figure((max(3.6 * len(operations), 6), 2.8 * len(dtypes) + 0.6), layout="constrained")
     grid = figure.subplots(len(dtypes), len(operations), squeeze=False, sharey="col")
     legend = {}
     for dtype, panels in zip(dtypes, grid, strict=True):
@@ -83,7 +86,4 @@ def _plot(rows: list[Row]) -> bytes:
             axes.set_xticks([], minor=True)
             axes.grid(alpha=0.25, which="both")
     figure.supylabel("tokens a second, forward and backward", size="medium")
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=6, frameon=False)
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
-    return image.getvalue()
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=6)

@@ -140,6 +140,14 @@ def _time_case(case: Case, wanted: Sequence[str]) -> list[Row]:
         elif _passes(row, kernel, own, gradient):
             ready.append((row, kernel, own))
 
+    _time_rows(case, call, gradient, ready)
+    return rows
+
+
+def _time_rows(
+    case: Case, call: Call, gradient: Tensor, ready: list[tuple[Row, Kernel, Call]]
+) -> None:
+    """The kernels take turns, so that a drift in the machine's speed falls on all alike."""
     forward: dict[str, list[float]] = {row.implementation: [] for row, _, _ in ready}
     whole: dict[str, list[float]] = {row.implementation: [] for row, _, _ in ready}
     for _ in range(ROUNDS):
@@ -161,13 +169,17 @@ def _time_case(case: Case, wanted: Sequence[str]) -> list[Row]:
             median = statistics.median(times)
             row.tflops, row.share_of_limit = operations / median / 1e12, limit / median
             row.ratio_to_best_peer = min(map(statistics.median, peers)) / median if peers else None
-            work = functools.partial(both_passes, kernel.run, own, gradient)
-            row.peak_bytes = clock.peak_bytes(work, case.device)
-            if case.device.type == "cuda":
-                row.cold_seconds = statistics.median(clock.cold_samples(work, case.device))
-                with contextlib.suppress(RuntimeError):  # not everything can be captured
-                    row.replay_seconds = statistics.median(clock.replay_samples(work, case.device))
-    return rows
+            _measure_more(
+                row, functools.partial(both_passes, kernel.run, own, gradient), case.device
+            )
+
+
+def _measure_more(row: Row, work: clock.Work, device: torch.device) -> None:
+    row.peak_bytes = clock.peak_bytes(work, device)
+    if device.type == "cuda":
+        row.cold_seconds = statistics.median(clock.cold_samples(work, device))
+        with contextlib.suppress(RuntimeError):  # not everything can be captured
+            row.replay_seconds = statistics.median(clock.replay_samples(work, device))
 
 
 def _passes(row: Row, kernel: Kernel, call: Call, gradient: Tensor) -> bool:

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from ...registry import resolve
 from ..display import figures, new_table
 from ..jobs import Standing
-from ..labels import cohort_title, duration, model_title
+from ..labels import cohort_title, counted, duration, model_title
 from ..result import Result
 from .suite import FIGURES, Reported
 from .sweeper import Status
@@ -62,7 +62,11 @@ def failure_view(status: Status) -> Iterator[str]:
 
 def tally(status: Status) -> str:
     counts = status.counts
-    return f"{counts.total()} jobs: " + ", ".join(f"{counts[s]} {s}" for s in STANDINGS) + "."
+    return (
+        f"{counted(counts.total(), 'job')}: "
+        + ", ".join(f"{counts[s]} {s}" for s in STANDINGS)
+        + "."
+    )
 
 
 def _place(record: dict[str, object]) -> str:

@@ -29,17 +29,22 @@ class WindowAttention(nn.Module):
     def forward(self, tokens: Tensor, frames: int) -> Tensor:
         """`tokens` are the frames, and then a class token for each window."""
         queries, keys, bias = self._windows(frames, tokens.device)
-        projected = self.project(tokens).unflatten(2, (3, HEADS, SIZE)).permute(2, 0, 3, 1, 4)
+        projected = self.project(tokens).transpose(0, 1).unflatten(2, (3, HEADS, SIZE)).unbind(2)
         query, key, value = (
-            part.index_select(2, places.flatten()).unflatten(2, places.shape)
+            rearrange(
+                part.index_select(0, places.flatten()).unflatten(0, places.shape),
+                "window token subject head d -> subject head window token d",
+            )
             for part, places in zip(projected, (queries, keys, keys), strict=True)
         )
         scores = query * SIZE**-0.5 @ key.mT
         mixed = (scores + bias.to(scores.dtype)).softmax(-1) @ value
-        mixed = rearrange(mixed, "subject head window query d -> subject (window query) (head d)")
+        mixed = rearrange(mixed, "subject head window query d -> (window query) subject (head d)")
         # A frame gets the mean of what the windows that hold it gave.
-        shares = F.one_hot(queries.flatten()).T.to(mixed.dtype)
-        return self.out(shares / shares.sum(1, keepdim=True) @ mixed)
+        places, blank = queries.flatten(), mixed.new_zeros(tokens.shape[1], *mixed.shape[1:])
+        windows = blank[:, 0, 0].index_add(0, places, torch.ones_like(mixed[:, 0, 0]))
+        means = blank.index_add(0, places, mixed) / windows[:, None, None]
+        return self.out(means.transpose(0, 1))
 
     def _windows(self, frames: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
         """The places of each window's queries and keys, its class token last, and their biases."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Between, Context, Input, Scaler, State, Subjects
+from .linear import sigmoid
 
 
 @dataclass(kw_only=True)
@@ -33,8 +34,7 @@ class Covariates:
         self.weights, self.intercept = fitted.coef_[0], float(fitted.intercept_[0])
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
-        logits = (self.design(subjects) * self.weights).sum(1) + self.intercept
-        return (1 + np.tanh(logits / 2)) / 2
+        return sigmoid((self.design(subjects) * self.weights).sum(1) + self.intercept)
 
     def state(self) -> State:
         arrays = {"weights": self.weights, **self.scaler.arrays()}

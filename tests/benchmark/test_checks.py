@@ -5,16 +5,15 @@ import pytest
 import torch
 from torch import nn
 
-from boldbench.benchmark import check, checks_for, list_plugins
+from boldbench.benchmark import check, checks_for, list_plugins, load_cohort
 from boldbench.registry import Fold, Network, Recipe, State, register
 from boldbench.registry.nn import Kernel, Mask
 
-NEED_FILES = {"abide", "adhd200", "cni"}
 NEED_A_COMPILER = {"compiled", "flex"}  # which takes minutes. test_survey.py covers them.
 BUILT_IN = [
     "timm:model=test_resnet" if plugin.name == "timm" else plugin.name
     for plugin in list_plugins()
-    if plugin.origin == "boldbench" and plugin.name not in NEED_FILES | NEED_A_COMPILER
+    if plugin.origin == "boldbench" and plugin.name not in NEED_A_COMPILER
 ]
 
 
@@ -28,7 +27,16 @@ def test_a_built_in_passes(name):
 
 
 def test_a_real_dataset_passes(adhd200_folder):
-    assert failures("adhd200", data_dir=adhd200_folder, atlas="aal") == {}
+    found = check("adhd200", data_dir=adhd200_folder, atlas="aal")
+    assert {outcome.status for outcome in found} == {"passed"}
+    assert {outcome.status for outcome in check("adhd200")} == {"not applicable"}
+
+
+def test_a_dataset_that_loads_otherwise_each_time():
+    seeds = iter(range(9))
+    body = {"load": lambda self, *_: load_cohort(f"demo:subjects=40,rois=4,seed={next(seeds)}")}
+    register("datasets", "broken")(type("Broken", (), body))
+    assert [*failures("broken")] == ["repeatable"]
 
 
 def network(forward, **attributes):

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
+import pandas
 import pytest
 from sklearn.metrics import roc_auc_score
+from sklearn.utils import Bunch
 
 from boldbench.benchmark import explain, load_cohort, run
 from boldbench.benchmark.apply.importance import Tally
@@ -121,7 +123,7 @@ def test_another_cohort_is_refused():
         explain(result, data=dataclasses.replace(cohort, subjects=cohort.subjects[1:]))
 
 
-def test_places_come_from_an_atlas_image_by_id_or_by_order():
+def test_places_come_from_an_atlas_image_by_id_or_by_order(monkeypatch):
     labels = np.zeros((10, 10, 10), np.int16)
     labels[1:4, 1:4, 1:4], labels[6:9, 6:9, 6:9] = 2001, 9170
     nibabel.save(nibabel.Nifti1Image(labels, np.diag([2.0, 2, 2, 1])), "atlas.nii")
@@ -130,6 +132,11 @@ def test_places_come_from_an_atlas_image_by_id_or_by_order():
     np.testing.assert_allclose(load_regions(["1", "2"], None, "atlas.nii").coordinates, by_id[::-1])
     with pytest.raises(BenchError, match="Is it the same atlas"):
         load_regions(["1", "2", "3"], None, "atlas.nii")
+    lut = pandas.DataFrame({"index": [0, 2001, 9170], "name": ["Background", "first", "last"]})
+    monkeypatch.setattr(
+        "nilearn.datasets.fetch_atlas_aal", lambda **_: Bunch(maps="atlas.nii", lut=lut)
+    )
+    assert load_regions(["9170", "2001"], None, "aal").names == ["last", "first"]
 
 
 def test_a_real_table_of_regions_fits_both_ways_of_numbering_aal(real_data):

@@ -172,6 +172,8 @@ def test_compare_gives_a_verdict_only_with_two_seeds_of_a_network(bench):
 
 def test_compare_of_a_model_with_itself_and_across_cohorts():
     same = compare(scored("corr"), scored("corr").folder)
+    scored("pheno")
+    assert compare("corr", "pheno", DATA, split="kfold3", phenotypes=False).difference.value > 0
     assert (same.difference.value, same.significant) == (0, False)
     with pytest.raises(BenchError, match="same subjects and folds"):
         compare(scored("site"), scored("site", f"{DATA},seed=1"))
