@@ -119,7 +119,7 @@ def _layers(module: Any, path: str, masks: dict[str, str]) -> Iterable[Layer]:
     def holds(candidate: Any) -> bool:
         return any(isinstance(inner, Maskable) for inner in candidate.modules())
 
-    own = [child for child in module.children() if isinstance(child, Maskable)]
+    own = [layer for layer in (module, *module.children()) if isinstance(layer, Maskable)]
     if path and (own or not holds(module)):
         notes = [type(module).__name__]
         for layer in own:

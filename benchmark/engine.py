@@ -15,7 +15,7 @@ from ..registry.nn import Batch, Kernels, drawing_from
 from .adam import Adam
 from .devices import choose_dtype
 from .graphs import Replayed
-from .workers import workers
+from .workers import large_blocks_kept, workers
 
 # Frames and ROIs in a bfloat16 chunk: enough to repay the Python around them, few enough to stay
 # in the cache. A float32 chunk has half as many.
@@ -45,6 +45,8 @@ class Engine(contextlib.ExitStack):
     def __enter__(self) -> "Engine":
         if self._chunked:
             self._pool = self.enter_context(workers())
+        elif self.device.type == "cpu":
+            self.enter_context(large_blocks_kept())
         return self
 
     @functools.cached_property

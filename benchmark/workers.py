@@ -13,6 +13,9 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 
 import torch
 
+TRIM_THRESHOLD, TOP_PAD, MMAP_THRESHOLD, MMAP_MAX = -1, -2, -3, -4  # glibc's, for mallopt
+KEPT_BYTES = 512 << 20
+
 
 @contextlib.contextmanager
 def workers() -> Iterator[Executor]:
@@ -28,12 +31,26 @@ def workers() -> Iterator[Executor]:
         torch.set_num_threads(threads)
 
 
+@contextlib.contextmanager
+def large_blocks_kept() -> Iterator[None]:
+    """For a batch that is not cut up, whose activations are past every threshold of malloc's."""
+    _keep_freed_memory()
+    _tune({MMAP_MAX: 0, TRIM_THRESHOLD: -1})
+    try:
+        yield
+    finally:
+        _tune({MMAP_MAX: 65536, TRIM_THRESHOLD: KEPT_BYTES})
+
+
 @functools.cache
 def _keep_freed_memory() -> None:
     """glibc returns each chunk's activations to the system, and the next faults them in again."""
+    _tune({TRIM_THRESHOLD: KEPT_BYTES, TOP_PAD: 64 << 20, MMAP_THRESHOLD: 32 << 20})
+
+
+def _tune(options: dict[int, int]) -> None:
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 512 << 20)
-        mallopt(top_pad, 64 << 20)
-        mallopt(mmap_threshold, 32 << 20)
+        libc = ctypes.CDLL(None)
+        for option, value in options.items():
+            libc.mallopt(option, value)
+        libc.malloc_trim(0)

@@ -78,6 +78,7 @@ def test_a_mistake_gets_one_message(bench, line, message):
     ("name", "words"),
     [
         ("enhanced_transformer", ["cnn+local20+rank60+coattn4", "lr=1e-05", "3,530,965", "Ties"]),
+        ("sc_cnn_attention+rank9", ["self-attention over roi, rank9", "Source: Zhang"]),
         ("rank30", ["k=30", "mask"]),
         ("pheno_site", ["phenotypes, site"]),
         ("demo", ["effect=1.0"]),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from boldbench.benchmark import run
+from boldbench.benchmark import check, run
 from boldbench.benchmark.model import Model
 from boldbench.benchmark.speed.cases import training_step
 
@@ -37,3 +37,17 @@ def test_a_step_never_waits_for_the_device(path):
             torch.cuda.set_sync_debug_mode("default")
     assert last.isfinite()
     assert last != first
+
+
+@pytest.mark.parametrize("name", ["sc_cnn_attention", "bnt", "bolt", "mean_lstm", "deepfmri"])
+def test_whole_series_and_connectivity_conform(name):
+    assert [o for o in check(name, device="cuda") if o.status == "failed"] == []
+
+
+def test_a_schedule_reaches_a_captured_graph(cohort):
+    recipe = {"epochs": 6, "lr": 1e-3, "decay_to": 0, "batch_size": 11, "precision": "float32"}
+    eager, replayed = (
+        run("enc_time:width=64,dropout=0", cohort, recipe=recipe | {"graphs": g}, out=str(g))
+        for g in (False, True)
+    )
+    np.testing.assert_allclose(replayed.predictions.score, eager.predictions.score, atol=2e-3)
