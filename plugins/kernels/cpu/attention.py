@@ -92,6 +92,7 @@ def _scratch(key: Tensor) -> loops.Scratch:
             across,
             *(empty(*shape) for shape in shapes),
             empty(keys, LANES, torch.int32),
+            empty(max(keys, LANES) // loops.ROWS, 2, torch.int32),
         ]
     )
 

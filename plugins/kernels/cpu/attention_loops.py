@@ -58,11 +58,12 @@ class Scratch(NamedTuple):
     weights: Array  # each (key, LANES)
     slopes: Array
     ranks: Array  # int32
+    spans: Array  # int32: for each ROWS rows of a product, the inner range that is not all zeros
 
 
 @routine
-def _multiply(a: Array, b: Array, out: Array, add: bool) -> None:
-    """out = a @ b, or out += a @ b. `a` may have any strides."""
+def _multiply(a: Array, b: Array, out: Array, add: bool, spans: Array) -> None:
+    """out = a @ b, or out += a @ b. `a` may have any strides, and is zero outside any `spans`."""
     zero = splat(0.0)
     for column in range(0, out.shape[1], LANES):
         for row in range(0, out.shape[0], ROWS):
@@ -70,7 +71,9 @@ def _multiply(a: Array, b: Array, out: Array, add: bool) -> None:
             if add:
                 s0, s1 = load(out, (row, column)), load(out, (row + 1, column))
                 s2, s3 = load(out, (row + 2, column)), load(out, (row + 3, column))
-            for inner in range(b.shape[0]):
+            first = np.intp(spans[row // ROWS, 0]) if len(spans) else 0
+            last = np.intp(spans[row // ROWS, 1]) if len(spans) else len(b)
+            for inner in range(first, last):
                 right = load(b, (inner, column))
                 s0 = multiply_add(broadcast(a, (row, inner)), right, s0)
                 s1 = multiply_add(broadcast(a, (row + 1, inner)), right, s1)
@@ -107,12 +110,12 @@ def _clear(out: Array) -> None:
 
 
 @routine
-def _dot_with_keys(keys: Array, tile: Array, across: Array, out: Array) -> None:
+def _dot_with_keys(keys: Array, tile: Array, across: Array, out: Array, spans: Array) -> None:
     """out[key, query] = keys[key] · tile[query]"""
     for dimension in range(len(across)):
         for query in range(LANES):
             across[dimension, query] = tile[query, dimension]
-    _multiply(keys, across, out, np.bool_(False))
+    _multiply(keys, across, out, np.bool_(False), spans[:0])
 
 
 @inlined
@@ -129,6 +132,32 @@ def _span(words: Array) -> tuple[int, int]:
     while low < high and words[high - 1] == 0:
         high -= 1
     return low // ROWS * ROWS, _whole_rows(high)
+
+
+@routine
+def _keys_of_queries(words: Array, spans: Array) -> None:
+    """For each ROWS queries, from the first key that any of them keeps to the last."""
+    for block in range(LANES // ROWS):
+        bits, low, high = (2**ROWS - 1) << block * ROWS, 0, len(words)
+        while low < high and words[low] & bits == 0:
+            low += 1
+        while low < high and words[high - 1] & bits == 0:
+            high -= 1
+        spans[block, 0], spans[block, 1] = low, high
+
+
+@routine
+def _queries_of_keys(words: Array, queries: int, spans: Array) -> None:
+    """For each ROWS keys, from the first query that keeps any of them to the last."""
+    for block in range(len(words) // ROWS):
+        bits, low, high = 0, 0, queries
+        for key in range(block * ROWS, (block + 1) * ROWS):
+            bits |= words[key]
+        while low < high and (bits >> low) & 1 == 0:
+            low += 1
+        while low < high and (bits >> high - 1) & 1 == 0:
+            high -= 1
+        spans[block, 0], spans[block, 1] = low, high
 
 
 @routine
@@ -228,12 +257,13 @@ def forward(
             weights, kept = s.weights[low:high], kept[low:high]
             rows = _whole_rows(min(queries - first, LANES))
             _read(query, head, first, s.tile.tokens)
-            _dot_with_keys(s.keys.words[low:high], s.tile.words, s.across, weights)
+            _dot_with_keys(s.keys.words[low:high], s.tile.words, s.across, weights, s.spans)
             if 0 < k < high - low:
                 position = (lanes() + (head[1] * queries + first)) * key.shape[2] + low
                 _select(weights, kept, s.ranks, k, scale, position + draw_keys[head[0]], threshold)
             _softmax(weights, kept, scale)
-            _multiply(weights.T, s.wide[low:high], s.outputs[:rows], np.bool_(False))
+            _keys_of_queries(kept, s.spans)
+            _multiply(weights.T, s.wide[low:high], s.outputs[:rows], np.bool_(False), s.spans)
             _write(s.outputs, head, first, out)
 
 
@@ -268,11 +298,11 @@ def backward(
             rows = _whole_rows(min(queries - first, LANES))
             _read(query, head, first, s.tile.tokens)
             _read(query, head, first, s.queries[:rows])
-            _dot_with_keys(s.keys.words[low:high], s.tile.words, s.across, weights)
+            _dot_with_keys(s.keys.words[low:high], s.tile.words, s.across, weights, s.spans)
             _softmax(weights, kept[low:high], scale)
             _read(gradient, head, first, s.tile.tokens)
             _read(gradient, head, first, s.outputs[:rows])
-            _dot_with_keys(s.values.words[low:high], s.tile.words, s.across, slopes)
+            _dot_with_keys(s.values.words[low:high], s.tile.words, s.across, slopes, s.spans)
 
             mean = splat(0.0)
             for row in range(high - low):
@@ -281,9 +311,11 @@ def backward(
                 slope = load(weights, (row, 0)) * (load(slopes, (row, 0)) - mean) * scale
                 store(slopes, (row, 0), slope)
 
-            _multiply(weights, s.outputs[:rows], s.value_sums[low:high], np.bool_(True))
-            _multiply(slopes, s.queries[:rows], s.key_sums[low:high], np.bool_(True))
-            _multiply(slopes.T, s.wide[low:high], s.query_sums[:rows], np.bool_(False))
+            _queries_of_keys(kept[low:high], rows, s.spans)
+            _multiply(weights, s.outputs[:rows], s.value_sums[low:high], np.bool_(True), s.spans)
+            _multiply(slopes, s.queries[:rows], s.key_sums[low:high], np.bool_(True), s.spans)
+            _keys_of_queries(kept[low:high], s.spans)
+            _multiply(slopes.T, s.wide[low:high], s.query_sums[:rows], np.bool_(False), s.spans)
             _write(s.query_sums, head, first, query_gradient)
         _write(s.key_sums, head, np.intp(0), key_gradient)
         _write(s.value_sums, head, np.intp(0), value_gradient)
