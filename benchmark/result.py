@@ -106,7 +106,14 @@ class Result:
         record = load_job(place).experiment
         recipe = record["recipe"] and Recipe().updated(record["recipe"])
         context = JobContext(seed, fold, device, recipe)
-        estimator = Model(resolve(record["model"]), recipe).estimator(context)
+        try:
+            spec = resolve(record["model"])
+        except BenchError as error:
+            raise BenchError(
+                f"The saved model {record['model']} needs its plugins: install them, or give "
+                f"their files with --plugin. {error}"
+            ) from error
+        estimator = Model(spec, recipe).estimator(context)
         estimator.restore(load_state(place), context)
         return estimator
 

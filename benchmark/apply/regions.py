@@ -54,12 +54,13 @@ def load_regions(
 
 
 def _places(rois: Sequence[str], columns: list[list[str]], count: int, source: object) -> list[int]:
-    """By a column that holds every ROI's id. ROIs that are only numbered go by their order."""
+    """By a column that holds every ROI's id. Where either side is only numbered, by order."""
     for column in columns:
         if len({*column}) == len(column) and {*rois} <= {*column}:
             return [column.index(roi) for roi in rois]
-    numbered = list(rois) == [str(place + 1) for place in range(len(rois))]
-    if count == len(rois) and numbered:
+    numbers = [str(place + 1) for place in range(count)]
+    rising = all(map(str.isdecimal, rois)) and list(rois) == sorted(rois, key=int)
+    if count == len(rois) and (list(rois) == numbers or (rising and numbers in columns)):
         return list(range(count))
     raise BenchError(
         f"{source} has {count} regions, and does not have the ids of the cohort's {len(rois)} ROIs "

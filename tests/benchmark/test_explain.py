@@ -14,8 +14,9 @@ from boldbench.benchmark import explain, load_cohort, run
 from boldbench.benchmark.apply.importance import Tally
 from boldbench.benchmark.apply.regions import load_regions
 from boldbench.benchmark.data.loading import split_cohort
+from boldbench.plugins.baselines.prevalence import Majority
 from boldbench.plugins.datasets.demo import Demo
-from boldbench.registry import BenchError, Subjects
+from boldbench.registry import BenchError, Subjects, register
 
 DATA = "demo:subjects=240,rois=24"
 PLANTED = np.isin(np.arange(24), Demo(rois=24).planted)
@@ -114,6 +115,14 @@ def test_a_linear_models_contributions_add_up_to_its_logit(model, cohort):
     np.testing.assert_allclose(rest, rest[0], atol=1e-3)
 
 
+def test_a_result_whose_plugin_is_not_loaded_says_so(cohort, monkeypatch):
+    register("baselines", "mine")(type("Mine", (Majority,), {}))
+    result = run("mine", cohort)
+    monkeypatch.setattr("boldbench.registry.discovery._registered", {})
+    with pytest.raises(BenchError, match="give their files with --plugin"):
+        explain(result, data=cohort)
+
+
 def test_another_cohort_is_refused():
     cohort = load_cohort("demo:subjects=40,rois=8")
     result = run("corr", cohort)
@@ -132,6 +141,12 @@ def test_places_come_from_an_atlas_image_by_id_or_by_order(monkeypatch):
     np.testing.assert_allclose(load_regions(["1", "2"], None, "atlas.nii").coordinates, by_id[::-1])
     with pytest.raises(BenchError, match="Is it the same atlas"):
         load_regions(["1", "2", "3"], None, "atlas.nii")
+    renumbered = np.unique(labels, return_inverse=True)[1].reshape(labels.shape).astype(np.int16)
+    nibabel.save(nibabel.Nifti1Image(renumbered, np.diag([2.0, 2, 2, 1])), "numbered.nii")
+    in_order = load_regions(["2001", "9170"], None, "numbered.nii").coordinates
+    np.testing.assert_allclose(in_order, by_id[::-1])
+    with pytest.raises(BenchError, match="Is it the same atlas"):
+        load_regions(["9170", "2001"], None, "numbered.nii")
     lut = pandas.DataFrame({"index": [0, 2001, 9170], "name": ["Background", "first", "last"]})
     monkeypatch.setattr(
         "nilearn.datasets.fetch_atlas_aal", lambda **_: Bunch(maps="atlas.nii", lut=lut)
