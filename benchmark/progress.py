@@ -61,7 +61,8 @@ class Progress(contextlib.ExitStack):
 
     def finish(self, job: object, outcome: str = "saved") -> None:
         self.report(job, 1, "done")
-        self._done += int(self._shares.pop(job))
+        del self._shares[job]
+        self._done += 1
         started = self._started.pop(job, None)
         after = "" if started is None else f" after {time.perf_counter() - started:.1f} s"
         self.console.print(f"[{self._done}/{self._jobs}] {job}: {outcome}{after}")

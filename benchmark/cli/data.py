@@ -1,12 +1,12 @@
 """`bench data`."""
 
-import json
 import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
+from . import output
 from .options import (
     atlas_option,
     data_dir_option,
@@ -47,10 +47,7 @@ def check(out: str, as_json: bool, **options: Any) -> None:
     from ..data.audit import audit
 
     found = audit(**options)
-    if as_json:
-        click.echo(json.dumps(found.summary(), indent=2))
-    else:
-        display.show(display.audit_view(found))
+    output.report(as_json, found.summary, display.audit_view(found))
     click.echo(f"Figure: {found.write_figure(out)}", err=True)
 
 

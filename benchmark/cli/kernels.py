@@ -1,10 +1,10 @@
 """`bench kernels`."""
 
-import json
 from typing import Any
 
 import click
 
+from . import output
 from .options import (
     device_option,
     plugin_option,
@@ -42,10 +42,7 @@ def kernels(ctx: click.Context, /, out: str, as_json: bool, **options: Any) -> N
     from ..speed.survey import time_kernels
 
     survey = time_kernels(**options)
-    if as_json:
-        click.echo(json.dumps(survey.records(), indent=2))
-    else:
-        display.show(display.survey_view(survey))
+    output.report(as_json, survey.records, display.survey_view(survey))
     click.echo(f"Page: {survey.write_page(out, ctx.meta['command'])}", err=True)
     if broken := sorted({row.implementation for row in survey.rows if row.broken}):
         raise click.ClickException(f"These kernels failed their check: {', '.join(broken)}.")

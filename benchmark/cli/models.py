@@ -1,11 +1,10 @@
 """The commands about one model."""
 
-import json
 from typing import Any
 
 import click
 
-from . import completion
+from . import completion, output
 from .options import (
     atlas_option,
     data_dir_option,
@@ -44,10 +43,7 @@ def run(folds: tuple[int], no_phenotypes: bool, as_json: bool, **options: Any) -
     from .. import display, runner
 
     result = runner.run(folds=folds or None, phenotypes=not no_phenotypes, **options)
-    if as_json:
-        click.echo(json.dumps(result.summary(), indent=2))
-    else:
-        display.show(display.result_view(result))
+    output.report(as_json, result.summary, display.result_view(result))
 
 
 @click.command("list")

@@ -1,11 +1,10 @@
 """The commands that read stored results."""
 
-import json
 from typing import Any
 
 import click
 
-from . import completion
+from . import completion, output
 from .options import (
     atlas_option,
     data_dir_option,
@@ -33,14 +32,10 @@ from .options import (
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
 def compare(no_phenotypes: bool, as_json: bool, **options: Any) -> None:
     """Is A better than B? Each is a model's name, a result's folder or a published scores file."""
-    from .. import display
     from ..report import comparison, views
 
     found = comparison.compare(phenotypes=not no_phenotypes, **options)
-    if as_json:
-        click.echo(json.dumps(found.summary(), indent=2))
-    else:
-        display.show(views.comparison_view(found))
+    output.report(as_json, found.summary, views.comparison_view(found))
 
 
 @click.command()

@@ -1,10 +1,10 @@
 """The commands that use a result's saved models."""
 
-import json
 from typing import Any
 
 import click
 
+from . import output
 from .options import atlas_option, data_dir_option, device_option, plugin_option
 
 
@@ -45,7 +45,4 @@ def predict(as_json: bool, **options: Any) -> None:
     found = prediction.predict(**options)
     for warning in found.warnings:
         click.echo(f"Warning: {warning}", err=True)
-    if as_json:
-        click.echo(json.dumps(found.summary(), indent=2))
-    else:
-        display.show(display.prediction_view(found))
+    output.report(as_json, found.summary, display.prediction_view(found))

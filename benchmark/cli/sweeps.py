@@ -1,12 +1,11 @@
 """The commands about a suite."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from . import completion
+from . import completion, output
 from .options import (
     atlas_option,
     data_dir_option,
@@ -49,7 +48,6 @@ def suite_options(command: Callable[..., None]) -> Callable[..., None]:
 )  # fmt: skip
 def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: Any) -> None:
     """Run the jobs of SUITE that are not finished. It is a TOML file, or a built-in suite."""
-    from .. import display
     from ..sweeps import sweeper, views
     from ..sweeps.slurm import Slurm
 
@@ -62,10 +60,9 @@ def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: 
     else:
         cluster = Slurm(**asked) if slurm else None
         found = sweeper.sweep(jobs=1 if jobs is None else jobs, slurm=cluster, **given)
-    if as_json:
-        click.echo(json.dumps(found.summary(), indent=2))
-    else:
-        display.show(views.status_view(found) if dry_run else views.sweep_view(found))
+    output.report(
+        as_json, found.summary, views.status_view(found) if dry_run else views.sweep_view(found)
+    )
     if found.failures and not dry_run:
         raise click.ClickException(f"{len(found.failures)} of the jobs failed.")
 
@@ -74,11 +71,7 @@ def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: 
 @suite_options
 def status(as_json: bool, **options: Any) -> None:
     """Show which jobs of SUITE are done, running, failed and left."""
-    from .. import display
     from ..sweeps import sweeper, views
 
     found = sweeper.status(**options)
-    if as_json:
-        click.echo(json.dumps(found.summary(), indent=2))
-    else:
-        display.show(views.status_view(found))
+    output.report(as_json, found.summary, views.status_view(found))

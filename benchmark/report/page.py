@@ -1,11 +1,13 @@
 """A leaderboard's text files, made from its summary alone."""
 
+import functools
 import json
 from collections.abc import Iterator
 
 from ...registry.names import spell
+from ..data.source import is_cohort_file
 from ..labels import cohort_title, counted
-from ..sweeps.suite import Reported, built_in_suites, load_suite
+from ..sweeps.suite import Reported, Suite, built_in_suites, load_suite
 from ..tables import Table, csv_text, markdown_text
 from . import layout
 from .figures import Figure
@@ -104,7 +106,7 @@ def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
 
     yield "## Reproduce"
     yield "In this page's folder, with `--data-dir` if the cohort was not fetched:"
-    file = (data["given"] or ".toml").lower().endswith(".toml")
+    file = not data["given"] or is_cohort_file(data["given"])
     flag = " --data PATH/TO/COHORT.toml" * file
     yield f"    bench sweep {name}/suite.toml{flag}\n    bench leaderboard --out ."
     devices = sorted({row["device"] for row in rows if row["device"]})
@@ -136,12 +138,17 @@ def _notes(summary: Summary) -> Iterator[str]:
         yield f"Not shown, since no seed has all its folds: {names}."
 
 
+@functools.cache
+def _built_in() -> list[Suite]:
+    return [*map(load_suite, built_in_suites())]
+
+
 def _reported(summary: Summary) -> dict[str, list[Reported]]:
     """From the built-in suites of this dataset: their headline rows, and those for our models."""
     ours = {name for row in summary["rows"] for name in (row["model"], row["label"])}
     data, by_site = summary["data"], summary["split"].startswith("loso")
     found: dict[str, dict[str, Reported]] = {}
-    for suite in map(load_suite, built_in_suites()):
+    for suite in _built_in():
         datasets = {source.word for source in suite.sources}
         if data["name"] in datasets and data["permute_labels"] is None:
             for one in suite.reported:

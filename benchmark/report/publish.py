@@ -14,7 +14,7 @@ from ..labels import model_title
 from ..result import Result
 from ..store import FORMAT, decode, save_file
 from .entries import SCORES, Design, Entry, from_result, result_folders
-from .figures import page_figures
+from .figures import Figure, page_figures
 from .page import index, page_files
 from .summary import Summary, summarize
 
@@ -61,10 +61,8 @@ def leaderboard(results: str | Path = "results", out: str | Path = "leaderboards
     for path, text in _texts(out, summaries).items():
         save_file(path, text.encode())
     for name, summary in summaries.items():
-        figures = {out / name / f"{figure.name}.png": figure for figure in page_figures(summary)}
-        for path, figure in figures.items():
-            if not path.is_file() or figure.stamp not in path.read_bytes():
-                save_file(path, figure.png())
+        for path, figure in _undrawn(out / name, summary):
+            save_file(path, figure.png())
     return [out / INDEX, *(out / f"{name}.md" for name in summaries)]
 
 
@@ -88,10 +86,8 @@ def check_leaderboard(
         if not path.is_file() or path.read_text("utf-8", "replace") != text
     ]
     for name, summary in summaries.items():
-        for figure in page_figures(summary):
-            path = out / name / f"{figure.name}.png"
-            if not path.is_file() or figure.stamp not in path.read_bytes():
-                problems.append(f"{path} was not drawn from its summary.")
+        for path, _ in _undrawn(out / name, summary):
+            problems.append(f"{path} was not drawn from its summary.")
         listed = {(row["file"], row["checksum"]) for row in summary["rows"]}
         present = {(entry.file_name, entry.checksum) for entry in published(out / name)}
         differing = sorted({file for file, _ in listed ^ present})
@@ -158,6 +154,14 @@ def _texts(out: Path, summaries: dict[str, Summary]) -> dict[Path, str]:
     for name, summary in summaries.items():
         texts |= page_files(name, summary, page_figures(summary))
     return {out / path: text for path, text in texts.items()}
+
+
+def _undrawn(page: Path, summary: Summary) -> Iterator[tuple[Path, Figure]]:
+    """The figures whose files are absent, or show other numbers."""
+    for figure in page_figures(summary):
+        path = page / f"{figure.name}.png"
+        if not path.is_file() or figure.stamp not in path.read_bytes():
+            yield path, figure
 
 
 def _require_own_index(out: Path) -> None:

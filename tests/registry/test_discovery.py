@@ -8,19 +8,7 @@ from boldbench.benchmark import describe, list_plugins, run
 from boldbench.registry import BenchError, discovery, load_plugin_file, register, resolve
 
 TINY = "enc_dec:width=32,hidden=32,heads=1+coattn1"
-CAUSAL = """
-from dataclasses import dataclass
-from boldbench.registry import register
-from boldbench.registry.nn import Mask
-
-@register("masks", "causal")
-@dataclass(frozen=True)
-class Causal(Mask):
-    ahead: int = 0
-
-    def keep(self, pairs):
-        return pairs.key <= pairs.query + self.ahead
-"""
+CAUSAL = (Path(__file__).parents[2] / "examples/causal.py").read_text()
 
 
 @pytest.fixture
