@@ -59,7 +59,13 @@ class ScCnn(Network):
     )
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
-        embedding = parts.embeddings.get("roi") or Conv(self.blocks, kernel=self.kernel)
+        added = parts.embeddings.get("roi")
+        if added and (self.blocks, self.kernel) != (ScCnn.blocks, ScCnn.kernel):
+            raise BenchError(
+                "The blocks and kernel of sc_cnn size its own CNN, which an embedding replaces. "
+                "Set the embedding's, as in sc_cnn+conv:blocks=3,kernel=5."
+            )
+        embedding = added or Conv(self.blocks, kernel=self.kernel)
         if parts.decoder and reads_encoder(parts.decoder):
             raise BenchError(
                 f"The decoder {type(parts.decoder).__name__} reads an encoder, and sc_cnn has none."

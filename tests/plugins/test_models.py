@@ -165,6 +165,7 @@ def test_descriptions_give_the_source_and_the_caveats(bench):
     ("name", "recipe", "reason"),
     [
         ("sc_cnn+linear", {}, "lengths vary"),
+        ("sc_cnn:kernel=5+cnn", {}, "which an embedding replaces"),
         ("sc_cnn+coattn", {}, "reads an encoder, and sc_cnn has none"),
         ("sc_cnn+rank30", {}, "sc_cnn has none"),
         ("bnt", {"crop": 40}, "reads connectivity, so it has no crop"),
