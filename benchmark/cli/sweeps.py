@@ -21,6 +21,10 @@ from .options import (
 def suite_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.argument("suite", shell_complete=completion.suites),
+        click.option(
+            "--model", "models", multiple=True, metavar="NAME", shell_complete=completion.models,
+            help="Only this one of the suite's models. Give it again for more.",
+        ),
         click.option("--data", metavar="NAME", help="In place of the suite's."),
         click.option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Likewise."),
         data_dir_option, atlas_option, split_option, set_option, out_option, plugin_option,

@@ -105,7 +105,10 @@ def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
             yield from (markdown_text(protocol), layout.reported(some).markdown())
 
     yield "## Reproduce"
-    yield "In this page's folder, with `--data-dir` if the cohort was not fetched:"
+    yield (
+        "In this page's folder, with `--data-dir` if the cohort was not fetched. "
+        "Add `--model NAME` to the first command for that model's rows alone."
+    )
     file = not data["given"] or is_cohort_file(data["given"])
     flag = " --data PATH/TO/COHORT.toml" * file
     yield f"    bench sweep {name}/suite.toml{flag}\n    bench leaderboard --out ."

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...registry import BenchError, Cohort, Fold, load_plugin_file
+from ...registry import BenchError, Cohort, Fold, load_plugin_file, resolve, suggest
 from ...registry.part import resolve_part
 from ...registry.paths import user_path
 from ..data.loading import load_source, split_cohort
@@ -51,6 +51,7 @@ class Plan:
 def plan_sweep(
     suite: str | Path,
     *,
+    models: Iterable[str] = (),
     data: str | Path | None = None,
     data_dir: str | Path | None = None,
     atlas: str | None = None,
@@ -60,7 +61,10 @@ def plan_sweep(
     out: str | Path = "results",
     plugins: Iterable[str | Path] = (),
 ) -> Plan:
-    """The arguments are those of `bench sweep`. From `data` to `recipe`, they beat the suite's."""
+    """The arguments are those of `bench sweep`. From `data` to `recipe`, they beat the suite's.
+
+    `models` keeps only those of the suite's models.
+    """
     for file in plugins:
         load_plugin_file(file)
     plan = Plan(load_suite(suite), user_path(out))
@@ -73,6 +77,8 @@ def plan_sweep(
 
     # Whatever can be refused without the data is refused first.
     grids = [[(grid, *members(grid)) for grid in section.grids] for section in sections]
+    offered = {model.spec.name for own in grids for _, some, _ in own for model in some}
+    wanted = _wanted(plan.suite, models, offered)
     for name in {name for section in sections for name in section.splits if name}:
         resolve_part(name, "splits")
     sources = list(dict.fromkeys(source for section in sections for source in section.sources))
@@ -84,15 +90,26 @@ def plan_sweep(
         for source, asked in itertools.product(section.sources, section.splits):
             cohort = cohorts[source]
             name, folds = split_cohort(cohort, asked)
-            for grid, models, axes in own:
-                jobs += len(models) * len(folds) * len(grid.seeds) * len(grid.phenotypes)
+            for grid, every, axes in own:
+                kept = [model for model in every if model.spec.name in wanted]
+                jobs += len(kept) * len(folds) * len(grid.seeds) * len(grid.phenotypes)
                 if jobs > MAX_JOBS:
                     raise BenchError(f"The suite {plan.suite.name} has over {MAX_JOBS:,} jobs.")
-                if grid.atlas is None or cohort.atlas in (None, grid.atlas):
-                    _add_grid(plan, grid, models, axes, cohort, name, folds)
+                if kept and (grid.atlas is None or cohort.atlas in (None, grid.atlas)):
+                    # A choice among part of a grid would pass for the whole grid's.
+                    choosing = axes if len(kept) == len(every) > 1 else None
+                    _add_grid(plan, grid, kept, choosing, cohort, name, folds)
     if not plan.seeds:
         raise BenchError(" ".join([f"No model of {plan.suite.name} applies.", *plan.skipped]))
     return plan
+
+
+def _wanted(suite: Suite, asked: Iterable[str], offered: set[str]) -> set[str]:
+    """Canonical names: those asked for, or else all that the suite offers."""
+    names = {resolve(name).name for name in ([asked] if isinstance(asked, str) else asked)}
+    if name := min(names - offered, default=None):
+        raise BenchError(f"The suite {suite.name} has no model {name}. {suggest(name, offered)}")
+    return names or offered
 
 
 def _load(plan: Plan, source: Source, data_dir: str | Path | None, several: bool) -> Cohort:
@@ -110,7 +127,7 @@ def _add_grid(
     plan: Plan,
     grid: Grid,
     models: list[Model],
-    axes: Axes,
+    axes: Axes | None,  # None where there is no choice to make
     cohort: Cohort,
     split: str,
     folds: list[Fold],
@@ -130,7 +147,7 @@ def _add_grid(
         ]
         for experiment in experiments:
             plan.add(experiment, grid.seeds)
-        if len(experiments) > 1:
+        if axes is not None:
             choice = Choice(grid, axes, experiments, plan.out)
             plan.choices[choice.folder] = choice
             for judge in choice.judges:

@@ -82,6 +82,21 @@ def test_a_sweep_is_its_runs_and_repeats_nothing(bench):
     assert json.loads(bench(f"status {name} --split loso --json").stdout)["left"] == 16
 
 
+def test_some_of_a_suites_models(bench):
+    text = 'models = ["site", "majority", "enhanced_transformer"]\n'
+    name = suite(text + '[[grid]]\nmodel = "pheno"\npheno.c = [1, 2, 3]')
+    whole = plan_sweep(name)
+    part = plan_sweep(name, models=["enc_dec+rank+coattn4+local+cnn", "pheno", "pheno:c=2"])
+    titles = [experiment.title for experiment, _ in part.seeds.values()]
+    assert titles == ["enhanced_transformer with phenotypes", "pheno", "pheno:c=2.0"]
+    assert part.seeds.keys() < whole.seeds.keys()
+    assert (len(whole.choices), len(part.choices)) == (1, 0)
+    assert "6 jobs: 6 done" in bench(f"sweep {name} --model site --model pheno --jobs 0").stdout
+    assert status(name).counts["done"] == 6
+    with pytest.raises(BenchError, match="quick has no model length"):
+        status(name, models="length")
+
+
 def test_grids_and_recipe_keys_apply_where_they_have_a_meaning():
     text = 'phenotypes = [true, false]\nmodels = ["pheno", "bnt", "enc_time"]\n'
     text += "recipe.crop = [30, 40]\n"
