@@ -13,8 +13,9 @@ from ..experiment import digest
 from .layout import groups, long_name, name, value
 from .summary import RANKED_BY, Row, Summary
 
-STYLE = 1  # raise this when a drawing changes
+STYLE = 2  # raise this when a drawing changes
 CURVES, LABELLED = 6, 16  # ROC curves to a panel, and names on the plot of cost
+LABEL_LENGTH = 45  # characters, past which a label counts its names
 AXIS = "AUC within site"
 COLOURS = {"best": BLUE, "tied": BLUE, "worse": GREY}
 
@@ -150,16 +151,27 @@ def _cost(canvas: Any, rows: list[Any]) -> None:
     axes.xaxis.set_minor_formatter("")
     axes.margins(x=0.2, y=0.08)
     axes.autoscale_view()
-    # Best first. Points that lie together share a label.
-    labels: dict[tuple[float, float], list[str]] = {}
-    for label, _, seconds, auc in sorted(rows, key=lambda row: -row[3])[:LABELLED]:
-        point, pixels = (max(seconds, 0.1), auc), axes.transData.transform
-        near = (p for p in labels if (abs(pixels(p) - pixels(point)) < (110, 10)).all())
-        labels.setdefault(next(near, point), []).append(label)
-    for point, names in labels.items():
-        style = {"textcoords": "offset points", "fontsize": 7, "in_layout": False}
-        axes.annotate(short(", ".join(names)), point, (9, -2), **style)
+    best = sorted(rows, key=lambda row: -row[3])[:LABELLED]
+    _label(axes, [(label, (max(seconds, 0.1), auc)) for label, _, seconds, auc in best])
     canvas.legend(loc="outside upper right", ncols=2)
+
+
+def _label(axes: Any, points: list[tuple[str, tuple[float, float]]]) -> None:
+    """Points that lie together share a label. It stands on their roomier side."""
+    pixels, middle = axes.transData.transform, axes.bbox.intervalx.mean()
+    crowds: dict[tuple[float, float], list[tuple[str, float]]] = {}
+    for label, point in points:
+        near = (p for p in crowds if (abs(pixels(p) - pixels(point)) < (110, 10)).all())
+        crowds.setdefault(next(near, point), []).append((short(label), point[0]))
+    for point, crowd in crowds.items():
+        names, places = zip(*crowd, strict=True)
+        text = ", ".join(names)
+        if len(text) > LABEL_LENGTH and len(names) > 1:
+            text = f"{names[0]} and {len(names) - 1} more"
+        left = pixels(point)[0] > middle
+        edge, shift, align = (min, -7, "right") if left else (max, 7, "left")
+        style = {"textcoords": "offset points", "fontsize": 7, "in_layout": False, "ha": align}
+        axes.annotate(text, (edge(places), point[1]), (shift, -2), **style)
 
 
 def _curve(canvas: Any, content: tuple[str, list[Any]]) -> None:

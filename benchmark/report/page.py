@@ -69,9 +69,8 @@ def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
     data, rows = summary["data"], summary["rows"]
     yield f"# {markdown_text(cohort_title(summary))}, split {markdown_text(summary['split'])}"
     folds, sites = counted(summary["folds"], "fold"), counted(len(summary["sites"]), "site")
-    seeds = f" Networks have seeds {', '.join(map(str, summary['seeds']))}." * bool(
-        summary["seeds"]
-    )
+    used = [*map(str, summary["seeds"])]
+    seeds = f" Networks have seed{'s' * (len(used) > 1)} {', '.join(used)}." * bool(used)
     yield (
         f"{summary['tested']:,} subjects ({summary['cases']} cases) from {sites} are tested, in "
         f"{folds}. The cohort has {data['subjects']:,} subjects and {data['rois']} ROIs, and its "

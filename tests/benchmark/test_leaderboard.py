@@ -155,6 +155,18 @@ class TestWithoutPictures:
         assert Path("README.md").read_text() == "mine"
 
 
+def test_a_crowd_of_slow_models_has_one_label_inside_the_plot_of_cost():
+    from matplotlib.figure import Figure
+
+    slow = [(f"enc_dec+random:keys={n},axis=time", False, 400 + n, 0.54) for n in range(10, 16)]
+    figures._cost(canvas := Figure((8, 4.5)), [("site", False, 0, 0.5), *slow])
+    canvas.draw_without_rendering()
+    (axes,) = canvas.axes
+    assert [text.get_text() for text in axes.texts] == [f"{slow[0][0]} and 5 more", "site"]
+    for box in (text.get_window_extent() for text in axes.texts):
+        assert axes.bbox.x0 < box.x0 < box.x1 < axes.bbox.x1
+
+
 def test_compare_gives_a_verdict_only_with_two_seeds_of_a_network(bench):
     line = f"compare corr {NET} --data {DATA} --split kfold3"
     scored("corr")
