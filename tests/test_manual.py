@@ -2,6 +2,7 @@
 
 import dataclasses
 import glob
+import json
 import re
 import shlex
 import shutil
@@ -12,6 +13,7 @@ import pytest
 
 from boldbench.benchmark import cli
 from boldbench.benchmark.data import loading
+from boldbench.benchmark.report import layout
 from boldbench.benchmark.sweeps.plan import plan_sweep
 from boldbench.plugins.datasets.demo import Demo
 
@@ -19,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server, a cluster, images or many minutes, and have tests of their own. Here they
 # are only parsed.
-PARSED = re.compile(r"data (fetch|extract)|^kernels|--slurm|_paper$")
+PARSED = re.compile(r"data (fetch|extract)|^kernels|--slurm|(_paper|table5)$")
 
 
 def blocks(page, language):
@@ -82,6 +84,22 @@ def test_the_programs_and_the_grid():
         exec(code, {})
     Path("grid.toml").write_text(blocks(ROOT / "docs/sweeps.md", "toml")[1])
     assert len(plan_sweep("grid.toml").seeds) == 12
+
+
+def test_the_readmes_table_is_the_published_one():
+    summary = json.loads((ROOT / "leaderboards/adhd200-aal-kfold5/summary.json").read_text())
+    published = {
+        (row["label"], row["phenotypes"]): [
+            layout.figure(layout.value(row, name))
+            for name in ("auc_within_site", "auc", "accuracy")
+        ]
+        for row in summary["rows"]
+    }
+    pattern = r"^\| `(\S+)`[^|]*\| ([^|]+) \| (0\.\d+) \|[^|]*\| (0\.\d+) \| (0\.\d+) \|$"
+    shown = re.findall(pattern, (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert len(shown) > 5
+    for model, inputs, *figures in shown:
+        assert figures == published[model, "phenotypes" in inputs]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

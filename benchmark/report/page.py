@@ -17,7 +17,8 @@ CONTROLS = ("majority", "site", "pheno", "tangent", "motion")
 KEY = (
     "Rows are ranked by the AUC among case-control pairs from one site, where knowing the scanner "
     "earns nothing. **≈** cannot be told from the best row of its table (a paired test at 5%, with "
-    "Holm's correction). **?** has no verdict, since it or the best is a network with one seed. "
+    "Holm's correction), which does not show that it is as good. "
+    "**?** has no verdict, since it or the best is a network with one seed. "
     "The 95% interval is over subjects, and ± is the standard deviation over seeds. "
     "Training is the time for all the folds of one seed."
 )
