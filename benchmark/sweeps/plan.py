@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -86,19 +86,17 @@ def plan_sweep(
     cohorts = {source: _load(plan, source, data_dir, several) for source in sources}
 
     jobs = 0
-    for section, own in zip(sections, grids, strict=True):
+    for section, whole in zip(sections, grids, strict=True):
+        own = list(_narrowed(whole, wanted))
         for source, asked in itertools.product(section.sources, section.splits):
             cohort = cohorts[source]
             name, folds = split_cohort(cohort, asked)
-            for grid, every, axes in own:
-                kept = [model for model in every if model.spec.name in wanted]
+            for grid, kept, axes in own:
                 jobs += len(kept) * len(folds) * len(grid.seeds) * len(grid.phenotypes)
                 if jobs > MAX_JOBS:
                     raise BenchError(f"The suite {plan.suite.name} has over {MAX_JOBS:,} jobs.")
-                if kept and (grid.atlas is None or cohort.atlas in (None, grid.atlas)):
-                    # A choice among part of a grid would pass for the whole grid's.
-                    choosing = axes if len(kept) == len(every) > 1 else None
-                    _add_grid(plan, grid, kept, choosing, cohort, name, folds)
+                if grid.atlas is None or cohort.atlas in (None, grid.atlas):
+                    _add_grid(plan, grid, kept, axes, cohort, name, folds)
     if not plan.seeds:
         raise BenchError(" ".join([f"No model of {plan.suite.name} applies.", *plan.skipped]))
     return plan
@@ -110,6 +108,15 @@ def _wanted(suite: Suite, asked: Iterable[str], offered: set[str]) -> set[str]:
     if name := min(names - offered, default=None):
         raise BenchError(f"The suite {suite.name} has no model {name}. {suggest(name, offered)}")
     return names or offered
+
+
+def _narrowed(
+    grids: list[tuple[Grid, list[Model], Axes]], wanted: set[str]
+) -> Iterator[tuple[Grid, list[Model], Axes | None]]:
+    """To the wanted models. A choice among part of a grid would pass for the whole grid's."""
+    for grid, every, axes in grids:
+        if kept := [model for model in every if model.spec.name in wanted]:
+            yield grid, kept, axes if len(kept) == len(every) > 1 else None
 
 
 def _load(plan: Plan, source: Source, data_dir: str | Path | None, several: bool) -> Cohort:
