@@ -10,10 +10,10 @@ import numpy as np
 
 from ..drawing import AMBER, BLUE, GREY, png, short
 from ..experiment import digest
-from .layout import groups, long_name, name, value
+from .layout import TITLES, groups, long_name, name, value
 from .summary import RANKED_BY, Row, Summary
 
-STYLE = 2  # raise this when a drawing changes
+STYLE = 3  # raise this when a drawing changes
 CURVES, LABELLED = 6, 16  # ROC curves to a panel, and names on the plot of cost
 LABEL_LENGTH = 45  # characters, past which a label counts its names
 AXIS = "AUC within site"
@@ -143,35 +143,36 @@ def _sites(canvas: Any, content: tuple[list[str], list[Any]]) -> None:
 
 def _cost(canvas: Any, rows: list[Any]) -> None:
     axes = canvas.subplots()
-    for given, marker, title in ((False, "o", "Imaging only"), (True, "s", "With phenotypes")):
-        if own := [(max(t, 0.1), auc) for _, phenotypes, t, auc in rows if phenotypes == given]:
-            axes.scatter(*zip(*own, strict=True), marker=marker, label=title)
+    points = [(label, given, (max(seconds, 0.1), auc)) for label, given, seconds, auc in rows]
+    for phenotypes, marker in ((False, "o"), (True, "s")):
+        if own := [point for _, given, point in points if given == phenotypes]:
+            axes.scatter(*zip(*own, strict=True), marker=marker, label=TITLES[phenotypes])
     axes.set(xscale="log", xlabel="Seconds to train all folds (0.1 at least)", ylabel=AXIS)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     axes.margins(x=0.2, y=0.08)
     axes.autoscale_view()
-    best = sorted(rows, key=lambda row: -row[3])[:LABELLED]
-    _label(axes, [(label, (max(seconds, 0.1), auc)) for label, _, seconds, auc in best])
+    best = sorted(((label, point) for label, _, point in points), key=lambda one: -one[1][1])
+    _label(axes, best[:LABELLED])
     canvas.legend(loc="outside upper right", ncols=2)
 
 
 def _label(axes: Any, points: list[tuple[str, tuple[float, float]]]) -> None:
-    """Points that lie together share a label. It stands on their roomier side."""
+    """Points that lie together share a label, in their order. It stands on their roomier side."""
     pixels, middle = axes.transData.transform, axes.bbox.intervalx.mean()
     crowds: dict[tuple[float, float], list[tuple[str, float]]] = {}
     for label, point in points:
         near = (p for p in crowds if (abs(pixels(p) - pixels(point)) < (110, 10)).all())
         crowds.setdefault(next(near, point), []).append((short(label), point[0]))
     for point, crowd in crowds.items():
-        names, places = zip(*crowd, strict=True)
+        names, places = zip(*sorted(crowd, key=lambda one: one[1]), strict=True)
+        left = pixels(point)[0] > middle
+        nearest, shift, align = (0, -7, "right") if left else (-1, 7, "left")
         text = ", ".join(names)
         if len(text) > LABEL_LENGTH and len(names) > 1:
-            text = f"{names[0]} and {len(names) - 1} more"
-        left = pixels(point)[0] > middle
-        edge, shift, align = (min, -7, "right") if left else (max, 7, "left")
+            text = f"{names[nearest]} and {len(names) - 1} more"
         style = {"textcoords": "offset points", "fontsize": 7, "in_layout": False, "ha": align}
-        axes.annotate(text, (edge(places), point[1]), (shift, -2), **style)
+        axes.annotate(text, (places[nearest], point[1]), (shift, -2), **style)
 
 
 def _curve(canvas: Any, content: tuple[str, list[Any]]) -> None:

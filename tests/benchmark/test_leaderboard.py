@@ -167,6 +167,18 @@ def test_a_crowd_of_slow_models_has_one_label_inside_the_plot_of_cost():
         assert axes.bbox.x0 < box.x0 < box.x1 < axes.bbox.x1
 
 
+@pytest.mark.parametrize(
+    ("slower", "label"), [("bnt", "sc_cnn, bnt"), ("enc_dec+" * 5, "sc_cnn and 1 more")]
+)
+def test_a_shared_label_starts_with_the_point_beside_it(slower, label):
+    from matplotlib.figure import Figure
+
+    rows = [("site", False, 0, 0.5), (slower, False, 600, 0.701), ("sc_cnn", False, 400, 0.7)]
+    figures._cost(canvas := Figure((8, 4.5)), rows)
+    text = canvas.axes[0].texts[0]
+    assert (text.get_text(), text.xy[0]) == (label, 400)
+
+
 def test_compare_gives_a_verdict_only_with_two_seeds_of_a_network(bench):
     line = f"compare corr {NET} --data {DATA} --split kfold3"
     scored("corr")
