@@ -10,7 +10,7 @@ import numpy as np
 
 from ..drawing import AMBER, BLUE, GREY, png, short
 from ..experiment import digest
-from .layout import TITLES, groups, long_name, name, value
+from .layout import TITLES, groups, long_name, name, on_gpu, value
 from .summary import RANKED_BY, Row, Summary
 
 STYLE = 3  # raise this when a drawing changes
@@ -53,7 +53,10 @@ def page_figures(summary: Summary) -> list[Figure]:
         for t, own in tables.items()
         if own[0]["ranked"]
     }
-    costs = [(long_name(r), r["phenotypes"], r["seconds"], value(r, RANKED_BY)) for r in rows]
+    costs = [
+        (long_name(r), (r["phenotypes"], on_gpu(r)), r["seconds"], value(r, RANKED_BY))
+        for r in rows
+    ]
     found = [
         Figure("forest", "AUC within site, with 95% intervals", (8, height), _forest, forest),
         Figure(
@@ -143,10 +146,12 @@ def _sites(canvas: Any, content: tuple[list[str], list[Any]]) -> None:
 
 def _cost(canvas: Any, rows: list[Any]) -> None:
     axes = canvas.subplots()
-    points = [(label, given, (max(seconds, 0.1), auc)) for label, given, seconds, auc in rows]
-    for phenotypes, marker in ((False, "o"), (True, "s")):
-        if own := [point for _, given, point in points if given == phenotypes]:
-            axes.scatter(*zip(*own, strict=True), marker=marker, label=TITLES[phenotypes])
+    points = [(label, kind, (max(seconds, 0.1), auc)) for label, kind, seconds, auc in rows]
+    for phenotypes, gpu in sorted({kind for _, kind, _ in points}):
+        own = [point for _, kind, point in points if kind == (phenotypes, gpu)]
+        colour, title = f"C{phenotypes:d}", TITLES[phenotypes] + ", on a GPU" * gpu
+        style = {"edgecolors": colour, "facecolors": "none" if gpu else colour}
+        axes.scatter(*zip(*own, strict=True), marker="os"[phenotypes], label=title, **style)
     axes.set(xscale="log", xlabel="Seconds to train all folds (0.1 at least)", ylabel=AXIS)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
@@ -154,7 +159,7 @@ def _cost(canvas: Any, rows: list[Any]) -> None:
     axes.autoscale_view()
     best = sorted(((label, point) for label, _, point in points), key=lambda one: -one[1][1])
     _label(axes, best[:LABELLED])
-    canvas.legend(loc="outside upper right", ncols=2)
+    canvas.legend(loc="outside upper right", ncols=4, fontsize=8)
 
 
 def _label(axes: Any, points: list[tuple[str, tuple[float, float]]]) -> None:

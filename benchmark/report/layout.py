@@ -40,6 +40,10 @@ def long_name(row: Row) -> str:
     return name(row) + " with phenotypes" * (row["phenotypes"] and "series" in row["inputs"])
 
 
+def on_gpu(row: Row) -> bool:
+    return not (row["device"] or "cpu").startswith("cpu")
+
+
 def figure(value: float | None, digits: int = 3) -> str:
     return "n/a" if value is None else f"{value:.{digits}f}"
 
@@ -60,7 +64,7 @@ def ranking(rows: list[Row]) -> Table:
             f"{count}{spread}" if row["random"] else "",
             *(figure(value(row, metric)) for metric in (*METRICS[2:], "auc")),
             "" if row["parameters"] is None else f"{row['parameters']:,}",
-            duration(row["seconds"]),
+            duration(row["seconds"]) + ", GPU" * on_gpu(row),
         ]
 
     headings = ["Model", "", "AUC within site", "95%", "Seeds", "Acc.", "Bal. acc.", "Sens."]

@@ -20,7 +20,7 @@ KEY = (
     "Holm's correction), which does not show that it is as good. "
     "**?** has no verdict, since it or the best is a network with one seed. "
     "The 95% interval is over subjects, and ± is the standard deviation over seeds. "
-    "Training is the time for all the folds of one seed."
+    "Training is the time for all the folds of one seed, on a CPU unless it says GPU."
 )
 
 

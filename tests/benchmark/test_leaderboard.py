@@ -67,6 +67,16 @@ class TestWithoutPictures:
         assert entry["scores"] == {"0": predictions.score[predictions.subject.argsort()].tolist()}
         assert len(rows()["pheno"]["roc"]) == 7  # ten controls to a step
 
+    def test_a_time_from_a_gpu_is_marked(self):
+        scored(NET, recipe=ONE_EPOCH, device="cpu")
+        for job in scored("mean_mlp:width=16", recipe=ONE_EPOCH, device="cpu").folder.glob(
+            "*/job*"
+        ):
+            job.write_text(job.read_text().replace('"device": "cpu', '"device": "cuda'))
+        leaderboard()
+        lines = PAGE.with_suffix(".md").read_text().splitlines()
+        assert [line.split()[1] for line in lines if ", GPU |" in line] == ["mean_mlp:width=16"]
+
     def test_unlike_results_are_never_ranked_together(self):
         cohort = load_cohort(DATA)
         scored("site")
