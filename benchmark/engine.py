@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.backends import cudnn
 
 from ..registry import BenchError, Network, Recipe
 from ..registry.nn import Batch, Kernels, drawing_from
@@ -25,7 +26,7 @@ T = TypeVar("T")
 
 
 class Engine(contextlib.ExitStack):
-    """Use it in a `with` block, which holds the CPU's workers.
+    """Use it in a `with` block, which holds the CPU's workers or CUDA's graphs.
 
     On the CPU a batch is cut into chunks whose gradients are summed in order. That equals the
     whole batch's gradient only if subjects do not interact, so a network where they do is not cut.
@@ -47,6 +48,8 @@ class Engine(contextlib.ExitStack):
             self._pool = self.enter_context(workers())
         elif self.device.type == "cpu":
             self.enter_context(large_blocks_kept())
+        elif self.device.type == "cuda":  # cuDNN's float32 would otherwise keep ten bits
+            self.enter_context(cudnn.flags(enabled=True, deterministic=True, allow_tf32=False))
         return self
 
     @functools.cached_property
@@ -61,7 +64,10 @@ class Engine(contextlib.ExitStack):
 
     @functools.cached_property
     def _replayed(self) -> Replayed:
-        return Replayed(lambda labels, keys, *inputs: self._update(Batch(*inputs), labels, keys))
+        graphs = Replayed(lambda labels, keys, *inputs: self._update(Batch(*inputs), labels, keys))
+        # Left to the garbage collector, they could be freed during a later capture, and end it.
+        self.callback(delattr, self, "_replayed")
+        return graphs
 
     def _update(self, batch: Batch, labels: Tensor, keys: Tensor) -> Tensor:
         def gradients(rows: slice) -> list[Tensor]:
