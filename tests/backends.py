@@ -6,7 +6,6 @@ import os
 import pytest
 import torch
 
-from boldbench.benchmark.speed.cases import changed
 from boldbench.registry.nn import Draws, installed_kernels
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
@@ -35,12 +34,13 @@ class Backend:
             pytest.skip("float16 is for CUDA")
 
     def __call__(self, call):
-        call = dataclasses.replace(
-            changed(call, lambda tensor: tensor.to(self.device)),
-            present=None if call.present is None else call.present.to(self.device),
-            draws=call.draws and Draws(call.draws.keys.to(self.device)),
-        )
+        call = dataclasses.replace(call, **{k: self._moved(v) for k, v in vars(call).items()})
         if self.kernel is None:
             return call.reference().cpu()
         assert self.kernel.supports(call)
         return self.kernel.run(call).cpu()
+
+    def _moved(self, value):
+        if isinstance(value, Draws):
+            return Draws(value.keys.to(self.device))
+        return value.to(self.device) if isinstance(value, torch.Tensor) else value

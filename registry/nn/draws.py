@@ -1,6 +1,6 @@
 """Counter-based dropout: a draw is a hash of its subject's key and its own position.
 
-So the draws do not depend on how a batch is cut into chunks, on threads, or on which kernel runs.
+So the draws do not depend on how a batch is cut into chunks, on threads, or on the device.
 """
 
 import contextlib

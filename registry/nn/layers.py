@@ -1,7 +1,6 @@
 """Small layers whose arithmetic goes through kernel dispatch."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .dispatch import compute
@@ -45,8 +44,6 @@ class Residual(nn.Module):
     def forward(self, stream: Tensor, update: Tensor) -> Tensor:
         if not (self.training and self.dropout):
             return stream + update
-        if not update.is_cpu:  # no chunks or threads to be independent of, and one fused kernel
-            return stream + F.dropout(update, self.dropout)
         return compute(AddDropout(stream, update, self.dropout, Draws.take(update)))
 
 
@@ -54,8 +51,8 @@ class Dropout(Residual):
     """Dropout by hashed draws. Torch's own would make a batch's chunks run one after another."""
 
     def forward(self, input: Tensor) -> Tensor:  # type: ignore[override]
-        if not (self.training and self.dropout and input.is_cpu):
-            return F.dropout(input, self.dropout, self.training)
+        if not (self.training and self.dropout):
+            return input
         return super().forward(torch.zeros_like(input, dtype=torch.float32), input)
 
 

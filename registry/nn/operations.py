@@ -1,6 +1,7 @@
 """The operations that a kernel may speed up. Each holds its inputs, and defines its own result."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -85,13 +86,19 @@ class AttendAdditively:
         hidden = (self.query.to(exact)[:, :, None] + self.key.to(exact)[:, None]).tanh()
         return (hidden * self.weight).sum(-1)
 
+    def kept(self, products: Callable[[], Tensor]) -> Tensor | None:
+        """What the masks keep of (subject, query, key). Only one that ranks calls `products`."""
+        shape = (len(self.query), 1, self.query.shape[1], self.key.shape[1])
+        pairs = Pairs(
+            shape, self.query.device, lambda: (products() + self.bias)[:, None],
+            self.present, self.draws,
+        )  # fmt: skip
+        keep = pairs.kept_by(self.masks)
+        return None if keep is None else keep[:, 0]
+
     def gates(self, products: Tensor) -> Tensor:
-        scores = (products + self.bias)[:, None]
-        shape = (len(products), 1, products.shape[1], products.shape[2])
-        pairs = Pairs(shape, scores.device, scores.detach, self.present, self.draws)
-        if (keep := pairs.kept_by(self.masks)) is not None:
-            scores = scores.masked_fill(~keep, -math.inf)
-        return scores[:, 0].sigmoid()
+        scores, keep = products + self.bias, self.kept(products.detach)
+        return (scores if keep is None else scores.masked_fill(~keep, -math.inf)).sigmoid()
 
     def mix(self, products: Tensor) -> Tensor:
         return self.gates(products).to(self.value.dtype) @ self.value

@@ -111,7 +111,8 @@ def test_no_peer_and_no_unproven_kernel_trains_by_default():
         return {name for found in Kernels(choice)._candidates.values() for name, _ in found}
 
     assert {name.split("_")[0] for name in offered("auto")} == {"numba", "torch"}
-    assert offered("triton") - offered("auto") == {"triton_attention", "triton_additive"}
+    layers = "attention", "additive", "gelu", "norm", "residual"
+    assert offered("triton") - offered("auto") == {f"triton_{layer}" for layer in layers}
 
 
 def test_a_step_reads_no_value_back_from_its_device():

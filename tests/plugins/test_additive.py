@@ -7,7 +7,7 @@ import equations
 import numpy as np
 import pytest
 import torch
-from backends import Backend, backends
+from backends import INTERPRETED, Backend, backends
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -65,7 +65,7 @@ def test_infinity_saturates_and_nan_spoils_its_own_query_only(compute):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
-@pytest.mark.parametrize("shape", [(2, 116, 32), (1, 1200, 4)])
+@pytest.mark.parametrize("shape", [(2, 116, 32), (1, 200 if INTERPRETED else 1200, 4)])
 def test_error_is_at_most_twice_plain_pytorchs(compute, shape, dtype):
     call, gradient = Case(None, shape, dtype, CPU).inputs()
     compute.require(gradient.dtype)

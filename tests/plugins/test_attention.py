@@ -76,6 +76,14 @@ def test_the_papers_sizes(compute, mask, dtype, tolerance):
     check(compute, *torch.randn(3, 1, 2, 190, 64).to(dtype), **mask, tolerance=tolerance)
 
 
+@pytest.mark.parametrize(("keys", "rank", "rate"), [(130, 70, 0.3), (190, 150, 0.0), (256, 9, 0.6)])
+def test_ties_and_padding_in_half_precision(compute, keys, rank, rate):
+    compute.require(torch.float16)
+    q, (k, v) = torch.randn(2, 2, 70, 16), torch.randn(2, 2, 2, keys, 16)
+    q, k, v, present = q.round().half(), k.round().half(), v.half(), torch.rand(2, keys) < 0.9
+    check(compute, q, k, v, rank=rank, rate=rate, present=present, tolerance=3e-3)
+
+
 def test_when_all_scores_tie_the_lowest_keys_are_kept(compute):
     q, v = torch.ones(1, 1, 40, 32), torch.randn(1, 1, 40, 32)
     out = compute(Attend(q, q, v, (Rank(7),)))

@@ -18,11 +18,12 @@ pytestmark = pytest.mark.skipif(
     INTERPRETED or torch.cuda.is_available(), reason="the kernels' own tests run them directly"
 )
 
-SHARED_BYTES = {80: 163 * 1024, 90: 227 * 1024}  # the most that one block may have
+SHARED_BYTES = {86: 99 * 1024, 90: 227 * 1024}  # the most that one block may have
 
 
 def test_values_and_gradients_under_the_interpreter(request):
-    files = [request.path.with_name(f"test_{name}.py") for name in ("attention", "additive")]
+    names = "attention", "additive", "layers"
+    files = [request.path.with_name(f"test_{name}.py") for name in names]
     command = [sys.executable, "-m", "pytest", "-q", *files, "-k", "triton"]
     environment = os.environ | {"TRITON_INTERPRET": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -46,6 +47,7 @@ def pretend(monkeypatch, architecture):
     ("mask", "shape", "dtype"),
     [
         ("rank60", (2, 2, 190, 64), "bfloat16"),
+        ("rank60", (1, 1, 256, 128), "float16"),
         ("rank60", (2, 2, 116, 32), "float32"),
         ("rank60", (1, 1, 1200, 64), "float16"),
         ("rank60", (1, 1, 400, 128), "float32"),

@@ -1,7 +1,4 @@
-"""weight · tanh(query + key) for every pair, a tile and a unit at a time.
-
-Queries and keys are float32 and contiguous as (subject, unit, token).
-"""
+"""sigmoid(weight · tanh(query + key) + bias) for every pair. All tensors are contiguous."""
 
 # mypy: disallow-untyped-decorators=False
 
@@ -13,52 +10,80 @@ from triton.language import tensor as Scalar
 
 
 @triton.jit
-def _hidden(
-    Q: Pointer, K: Pointer, row: Scalar, i: Block, j: Block, queries: Scalar, keys: Scalar
-) -> Block:
-    query = tl.load(Q + row * queries + i, i < queries, 0.0)
-    x = query[:, None] + tl.load(K + row * keys + j, j < keys, 0.0)[None, :]
-    decay = tl.exp(-2 * tl.abs(x))
-    return tl.where(x < 0, decay - 1, 1 - decay) / (1 + decay)
+def _tanh(x: Block) -> Block:
+    return 1 - 2 / (1 + tl.exp2(x * 2.8853900817779268))
 
 
-@triton.jit(do_not_specialize=["queries", "keys", "units"])
+@triton.jit
+def _load(TOKENS: Pointer, i: Block, count: Scalar, u: Block, UNITS: tl.constexpr) -> Block:
+    return tl.load(TOKENS + i * UNITS + u, (i < count) & (u < UNITS), 0.0).to(tl.float32)
+
+
+@triton.jit(do_not_specialize=["queries", "keys"])
 def forward(
-    Q: Pointer, K: Pointer, WEIGHT: Pointer, OUT: Pointer,
-    queries: Scalar, keys: Scalar, units: Scalar, TILE: tl.constexpr,
+    Q: Pointer, K: Pointer, WEIGHT: Pointer, BIAS: Pointer, GATES: Pointer,
+    queries: Scalar, keys: Scalar,
+    UNITS: tl.constexpr, DEEP: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ) -> None:  # fmt: skip
-    down, across = tl.cdiv(queries, TILE), tl.cdiv(keys, TILE)
+    """A tile is units × queries × keys."""
+    down, across = tl.cdiv(queries, ROWS), tl.cdiv(keys, COLUMNS)
     subject, tile = tl.program_id(0) // (down * across), tl.program_id(0) % (down * across)
-    i, j = tile // across * TILE + tl.arange(0, TILE), tile % across * TILE + tl.arange(0, TILE)
-    total = tl.zeros([TILE, TILE], tl.float32)
-    for unit in range(units):
-        total += tl.load(WEIGHT + unit) * _hidden(Q, K, subject * units + unit, i, j, queries, keys)
-    inside = (i[:, None] < queries) & (j[None, :] < keys)
-    tl.store(OUT + (subject * queries + i[:, None]) * keys + j[None, :], total, inside)
+    i = tile // across * ROWS + tl.arange(0, ROWS)[:, None]
+    j = tile % across * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    Q, K = Q + subject * queries * UNITS, K + subject * keys * UNITS
+    total = tl.zeros([ROWS, COLUMNS], tl.float32)
+    for first in range(0, UNITS, DEEP):
+        u = first + tl.arange(0, DEEP)[:, None, None]
+        x = _load(Q, i[None], queries, u, UNITS) + _load(K, j[None], keys, u, UNITS)
+        total += tl.sum(_tanh(x) * tl.load(WEIGHT + u, u < UNITS, 0.0).to(tl.float32), 0)
+    gates = tl.sigmoid(total + tl.load(BIAS).to(tl.float32))
+    tl.store(GATES + (subject * queries + i) * keys + j, gates, (i < queries) & (j < keys))
 
 
-@triton.jit(do_not_specialize=["queries", "keys", "units"])
-def backward(
-    Q: Pointer, K: Pointer, GIVEN: Pointer,
-    FOR_QUERY: Pointer, FOR_KEY: Pointer, FOR_WEIGHT: Pointer,
-    queries: Scalar, keys: Scalar, units: Scalar, TILE: tl.constexpr,
-) -> None:  # fmt: skip
-    """A program does one unit for a block of queries. FOR_KEY has a row for each such block.
-
-    The sums for queries and keys still lack their factor of `weight`.
-    """
-    down = tl.cdiv(queries, TILE)
-    row = tl.program_id(0) // down  # subject and unit
-    i = tl.program_id(0) % down * TILE + tl.arange(0, TILE)
-    given_rows = GIVEN + (row // units * queries + i[:, None]) * keys
-    for_query, for_weight = tl.zeros([TILE, TILE], tl.float32), tl.zeros([TILE, TILE], tl.float32)
-    for first in range(0, keys, TILE):
-        j = first + tl.arange(0, TILE)
-        given = tl.load(given_rows + j[None, :], (i[:, None] < queries) & (j[None, :] < keys), 0.0)
-        hidden = _hidden(Q, K, row, i, j, queries, keys)
-        slopes = given * (1 - hidden * hidden)
-        for_query += slopes
+@triton.jit
+def _one_side(
+    OWN: Pointer, OTHER: Pointer, WEIGHT: Pointer, GATES: Pointer, GIVEN: Pointer, RESULT: Pointer,
+    i: Block, u: Block, owns: Scalar, others: Scalar, own_stride: Scalar, other_stride: Scalar,
+    UNITS: tl.constexpr, DEEP: tl.constexpr,
+) -> tuple[Block, Block]:  # fmt: skip
+    """Store the gradient of tokens `i`, and return their shares of the weight's and the bias's."""
+    own = _load(OWN, i[None], owns, u[None], UNITS)
+    for_own = tl.zeros([DEEP, i.shape[0], u.shape[1]], tl.float32)
+    for_weight, for_bias = tl.zeros_like(for_own), tl.zeros([DEEP, i.shape[0], 1], tl.float32)
+    for first in range(0, others, DEEP):
+        j = first + tl.arange(0, DEEP)[:, None, None]
+        at, inside = i[None] * own_stride + j * other_stride, (i[None] < owns) & (j < others)
+        gates = tl.load(GATES + at, inside, 0.0).to(tl.float32)
+        given = tl.load(GIVEN + at, inside, 0.0).to(tl.float32) * gates * (1 - gates)
+        hidden = _tanh(own + _load(OTHER, j, others, u[None], UNITS))
+        for_own += given * (1 - hidden * hidden)
         for_weight += given * hidden
-        tl.store(FOR_KEY + tl.program_id(0) * keys + j, tl.sum(slopes, 0), j < keys)
-    tl.store(FOR_QUERY + row * queries + i, tl.sum(for_query, 1), i < queries)
-    tl.store(FOR_WEIGHT + tl.program_id(0), tl.sum(for_weight))
+        for_bias += given
+    result = tl.sum(for_own, 0) * tl.load(WEIGHT + u, u < UNITS).to(tl.float32)
+    tl.store(RESULT + i * UNITS + u, result, (i < owns) & (u < UNITS))
+    return tl.sum(for_weight, 0), tl.sum(for_bias, 0)
+
+
+@triton.jit(do_not_specialize=["queries", "keys"])
+def backward(
+    Q: Pointer, K: Pointer, WEIGHT: Pointer, GATES: Pointer, GIVEN: Pointer,
+    DQ: Pointer, DK: Pointer, PARTS: Pointer, queries: Scalar, keys: Scalar,
+    UNITS: tl.constexpr, DEEP: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+) -> None:  # fmt: skip
+    """A program does its tokens as keys, then as queries. A tile is others × its own × units.
+
+    PARTS gets a row for each block of tokens: its share of the weight's gradient, then the bias's.
+    """
+    down, across = tl.cdiv(tl.maximum(queries, keys), ROWS), tl.cdiv(UNITS, COLUMNS)
+    part, column = tl.program_id(0) // across, tl.program_id(0) % across
+    i = part % down * ROWS + tl.arange(0, ROWS)[:, None]
+    u = column * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    q, k, pair = part // down * queries * UNITS, part // down * keys * UNITS, queries * keys
+    GATES, GIVEN = GATES + part // down * pair, GIVEN + part // down * pair
+    _one_side(K + k, Q + q, WEIGHT, GATES, GIVEN, DK + k, i, u, keys, queries, 1, keys, UNITS, DEEP)
+    for_weight, for_bias = _one_side(
+        Q + q, K + k, WEIGHT, GATES, GIVEN, DQ + q, i, u, queries, keys, keys, 1, UNITS, DEEP
+    )
+    PARTS += part * (UNITS + 1)
+    tl.store(PARTS + u, tl.sum(for_weight, 0, keep_dims=True), u < UNITS)
+    tl.store(PARTS + UNITS, tl.sum(for_bias), column == 0)

@@ -11,6 +11,8 @@ from torch import Tensor
 from ....registry.nn import Kernel
 
 TYPES = (torch.float32, torch.bfloat16, torch.float16)
+TILE = 2048  # elements that a program of a row-by-row kernel holds at a time
+SUMMERS = 1024  # about as many programs share a sum over rows, each writing its own part
 
 
 class TritonKernel(Kernel):
@@ -35,9 +37,9 @@ def blocks(count: int, size: int) -> int:
     return -(-count // size)
 
 
-def power_of_two(count: int) -> int:
-    """The least that holds `count`, and that a tensor core takes."""
-    return max(1 << (count - 1).bit_length(), 16)
+def power_of_two(count: int, least: int = 16) -> int:
+    """The least that holds `count`. A tensor core takes none under 16."""
+    return max(1 << (count - 1).bit_length(), least)
 
 
 @functools.cache

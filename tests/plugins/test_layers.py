@@ -1,0 +1,105 @@
+"""The kernels around attention, against torch's own operations in float64."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from backends import INTERPRETED, Backend, backends
+from hypothesis import given
+from hypothesis import strategies as st
+
+from boldbench.registry.nn import AddDropout, ConvolveGelu, Draws, Kernels, LinearGelu, Normalize
+
+# Triton's interpreter cannot compute in bfloat16.
+types = st.sampled_from([torch.float32, *[torch.bfloat16] * (not INTERPRETED)])
+
+
+def ours(operation):
+    labels = [label for label in backends(operation) if not label.startswith("reference")]
+    return pytest.mark.parametrize("backend", [*map(Backend, labels)], ids=labels)
+
+
+def check(backend, operation, *inputs, dtype=torch.float32):
+    def results(compute, inputs, gradient=None):
+        inputs = [t.detach().requires_grad_(t.shape[-1] > 1) for t in inputs]
+        with torch.autocast(backend.device, torch.bfloat16, dtype == torch.bfloat16):
+            out = compute(operation(*inputs))
+        gradient = torch.randn_like(out) if gradient is None else gradient.double()
+        wanted = [t for t in inputs if t.requires_grad]
+        return gradient, [out, *torch.autograd.grad(out, wanted, gradient)]
+
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # as the trainer has it
+        gradient, found = results(backend, inputs)
+    _, exact = results(lambda call: call.reference(), [t.double() for t in inputs], gradient)
+    tolerance = 3e-6 if dtype == torch.float32 else 2e-2
+    for got, expected in zip(found, exact, strict=True):
+        assert got.shape == expected.shape
+        assert (got - expected).norm() <= tolerance * expected.norm()
+
+
+@ours("norm")
+@given(st.integers(1, 9), st.sampled_from([32, 96, 256]), types)
+def test_norm(backend, rows, width, dtype):
+    x = torch.randn(2, rows, width) * 3 + 5
+    check(backend, lambda *t: Normalize(*t, 1e-5), x, *torch.randn(2, width), dtype=dtype)
+
+
+@ours("gelu")
+@given(st.integers(1, 9), st.sampled_from([32, 288]), st.sampled_from([0.1, 1, 30]), types)
+def test_gelu(backend, rows, width, scale, dtype):
+    inputs = torch.randn(2, rows, 8) * scale, torch.randn(width, 8), torch.randn(width)
+    check(backend, LinearGelu, *(t.bfloat16().float() for t in inputs), dtype=dtype)
+
+
+@ours("residual")
+@given(st.sampled_from([1, 9, 70]), st.sampled_from([0.1, 0.5]), types)
+def test_residual_draws_what_the_reference_draws(backend, rows, rate, dtype):
+    stream, update = torch.randn(2, 3, rows, 32)
+    draws = Draws.take(update)
+    check(backend, lambda *t: AddDropout(*t, rate, draws), stream, update.to(dtype), dtype=dtype)
+
+
+@ours("convolution")
+@given(
+    st.sampled_from([2, 230]),
+    st.integers(1, 20),
+    st.sampled_from([1, 32, 64]),
+    st.integers(1, 20),
+    types,
+)
+def test_convolution(backend, series, frames, channels, pool, dtype):
+    x, weight = torch.randn(series, frames, channels), torch.randn(32, channels, 3) / channels**0.5
+    inputs = x, weight, torch.randn(32)
+    check(backend, lambda *t: ConvolveGelu(*t, min(pool, frames)), *inputs, dtype=dtype)
+
+
+@ours("norm")
+def test_norm_of_more_rows_than_programs(backend):
+    inputs = torch.randn(1100, 2048), *torch.randn(2, 2048)
+    check(backend, lambda *t: Normalize(*t, 1e-5), *inputs)
+
+
+@ours("gelu")
+def test_gelu_of_more_rows_than_programs(backend):
+    check(backend, LinearGelu, torch.randn(1100, 8), torch.randn(2048, 8), torch.randn(2048))
+
+
+def test_other_shapes_take_the_reference():
+    kernels = Kernels()
+    kernels.compute(Normalize(torch.randn(3, 20), *torch.randn(2, 20), 1e-5))
+    kernels.compute(ConvolveGelu(torch.randn(2, 9, 32), torch.randn(32, 32, 5), torch.randn(32), 2))
+    assert kernels.used == {"norm: reference", "convolution: reference"}
+
+
+def test_the_kernels_are_right_on_a_cpu_without_wide_vectors_or_bfloat16(request):
+    narrow = {
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": "",
+        "ATEN_CPU_CAPABILITY": "default",
+    }
+    chosen = "numba and (papers_sizes or test_gelu or test_residual)"
+    command = [sys.executable, "-m", "pytest", "-q", request.path.parent, "-k", chosen]
+    done = subprocess.run(command, env=os.environ | narrow, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
