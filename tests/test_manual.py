@@ -88,14 +88,14 @@ def test_the_programs_and_the_grid():
 
 def test_the_readmes_table_is_the_published_one():
     summary = json.loads((ROOT / "leaderboards/adhd200-aal-kfold5/summary.json").read_text())
+    table = layout.ranking(summary["rows"])
+    columns = "AUC within site", "95%", "AUC across sites", "Acc."
+    places = [table.headings.index(name) for name in columns]
     published = {
-        (row["label"], row["phenotypes"]): [
-            layout.figure(layout.value(row, name))
-            for name in ("auc_within_site", "auc", "accuracy")
-        ]
-        for row in summary["rows"]
+        (row["label"], row["phenotypes"]): [cells[place] for place in places]
+        for row, cells in zip(summary["rows"], table.rows, strict=True)
     }
-    pattern = r"^\| `(\S+)`[^|]*\| ([^|]+) \| (0\.\d+) \|[^|]*\| (0\.\d+) \| (0\.\d+) \|$"
+    pattern = r"^\| `(\S+)`[^|]*\| ([^|]+) \| (0\.\d+) \| (\S+) \| (0\.\d+) \| (0\.\d+) \|$"
     shown = re.findall(pattern, (ROOT / "README.md").read_text(), re.MULTILINE)
     assert len(shown) > 5
     for model, inputs, *figures in shown:
