@@ -165,11 +165,14 @@ class TestWithoutPictures:
         assert Path("README.md").read_text() == "mine"
 
 
+PLAIN = (False, False)  # no phenotypes, and no GPU
+
+
 def test_a_crowd_of_slow_models_has_one_label_inside_the_plot_of_cost():
     from matplotlib.figure import Figure
 
-    slow = [(f"enc_dec+random:keys={n},axis=time", False, 400 + n, 0.54) for n in range(10, 16)]
-    figures._cost(canvas := Figure((8, 4.5)), [("site", False, 0, 0.5), *slow])
+    slow = [(f"enc_dec+random:keys={n},axis=time", PLAIN, 400 + n, 0.54) for n in range(10, 16)]
+    figures._cost(canvas := Figure((8, 4.5)), [("site", PLAIN, 0, 0.5), *slow])
     canvas.draw_without_rendering()
     (axes,) = canvas.axes
     assert [text.get_text() for text in axes.texts] == [f"{slow[0][0]} and 5 more", "site"]
@@ -183,7 +186,7 @@ def test_a_crowd_of_slow_models_has_one_label_inside_the_plot_of_cost():
 def test_a_shared_label_starts_with_the_point_beside_it(slower, label):
     from matplotlib.figure import Figure
 
-    rows = [("site", False, 0, 0.5), (slower, False, 600, 0.701), ("sc_cnn", False, 400, 0.7)]
+    rows = [("site", PLAIN, 0, 0.5), (slower, PLAIN, 600, 0.701), ("sc_cnn", PLAIN, 400, 0.7)]
     figures._cost(canvas := Figure((8, 4.5)), rows)
     text = canvas.axes[0].texts[0]
     assert (text.get_text(), text.xy[0]) == (label, 400)
