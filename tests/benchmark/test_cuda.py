@@ -22,6 +22,7 @@ def test_training_gives_the_cpus_scores(cohort, path):
     cuda = run(model, cohort, recipe=recipe | path, device="cuda", out="cuda")
     np.testing.assert_allclose(cuda.predictions.score, cpu.predictions.score, atol=2e-3)
     used = cuda.jobs[0].provenance["networks"][0]["kernels"]
+    assert f"rank: {'triton' if 'kernels' in path else 'torch'}_attention" in used
     assert {"triton" in kernel for kernel in used} == {"kernels" in path}
 
 

@@ -47,7 +47,7 @@ def test_norm(backend, rows, width, dtype):
 
 
 @ours("gelu")
-@given(st.integers(1, 9), st.sampled_from([32, 288]), st.sampled_from([0.1, 1, 30]), types)
+@given(st.integers(1, 9), st.sampled_from([32, 96, 288]), st.sampled_from([0.1, 1, 30]), types)
 def test_gelu(backend, rows, width, scale, dtype):
     inputs = torch.randn(2, rows, 8) * scale, torch.randn(width, 8), torch.randn(width)
     check(backend, LinearGelu, *(t.bfloat16().float() for t in inputs), dtype=dtype)
