@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .apply.explanation import explain as explain
     from .apply.prediction import predict as predict
-    from .catalog import describe as describe
-    from .catalog import list_plugins as list_plugins
     from .checks.suite import check as check
     from .checks.suite import checks_for as checks_for
     from .data.audit import audit as audit
@@ -18,8 +16,10 @@ if TYPE_CHECKING:
     from .report.comparison import compare as compare
     from .report.publish import check_leaderboard as check_leaderboard
     from .report.publish import leaderboard as leaderboard
-    from .result import Result as Result
-    from .runner import run as run
+    from .runs.catalog import describe as describe
+    from .runs.catalog import list_plugins as list_plugins
+    from .runs.result import Result as Result
+    from .runs.runner import run as run
     from .speed.survey import time_kernels as time_kernels
     from .sweeps.slurm import Slurm as Slurm
     from .sweeps.sweeper import dry_run as dry_run
@@ -27,24 +27,24 @@ if TYPE_CHECKING:
     from .sweeps.sweeper import sweep as sweep
 
 _HOMES = {
-    "Result": "result",
+    "Result": "runs.result",
     "Slurm": "sweeps.slurm",
     "audit": "data.audit",
     "check": "checks.suite",
     "check_leaderboard": "report.publish",
     "checks_for": "checks.suite",
     "compare": "report.comparison",
-    "describe": "catalog",
+    "describe": "runs.catalog",
     "draft_cohort_file": "data.draft",
     "dry_run": "sweeps.sweeper",
     "explain": "apply.explanation",
     "extract": "data.extract",
     "fetch": "data.fetch",
     "leaderboard": "report.publish",
-    "list_plugins": "catalog",
+    "list_plugins": "runs.catalog",
     "load_cohort": "data.loading",
     "predict": "apply.prediction",
-    "run": "runner",
+    "run": "runs.runner",
     "status": "sweeps.sweeper",
     "sweep": "sweeps.sweeper",
     "time_kernels": "speed.survey",

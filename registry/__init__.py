@@ -1,10 +1,11 @@
 """All that a plugin may depend on. Only `boldbench.registry.nn` imports torch."""
 
 from .cohort import Cohort, Run, Subject
-from .discovery import KINDS, load_plugin_file, register
 from .errors import BenchError, suggest
 from .folds import Fold, deal
-from .parameters import Between, Count, Rate, Seed
+from .naming.discovery import KINDS, load_plugin_file, register
+from .naming.parameters import Between, Count, Rate, Seed
+from .naming.specs import Spec, resolve
 from .protocols import (
     Axis,
     Context,
@@ -19,7 +20,6 @@ from .protocols import (
 )
 from .recipe import Recipe
 from .scaling import Scaler
-from .spec import Spec, resolve
 from .subjects import Input, Subjects
 
 __all__ = [

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from .parameters import Between, Count, Rate, bind
+from .naming.parameters import Between, Count, Rate, bind
 
 Share = Annotated[float, Between(0, 1)]
 

@@ -9,7 +9,7 @@ from hypothesis import register_random, settings
 
 from boldbench.benchmark import load_cohort
 from boldbench.benchmark.cli import bench as command
-from boldbench.registry import discovery
+from boldbench.registry.naming import discovery
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

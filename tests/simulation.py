@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from boldbench.benchmark.report.bootstrap import Bootstrap, difference
 from boldbench.benchmark.report.entries import Design
+from boldbench.benchmark.stats.resampling import Bootstrap, difference
 
 PREVALENCES = (0.3, 0.45, 0.6, 0.5)  # by site
 

@@ -3,7 +3,7 @@
 import torch
 import torch.nn.functional as F
 
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.model import Model
 
 DECODER_HEADS = {"enc_dec+local+rank60": 8, "enhanced_transformer": 4}
 MODES = ("float32", "bfloat16", "float32+compile", "bfloat16+compile")

@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from boldbench.benchmark import describe, load_cohort, status
-from boldbench.benchmark.sweeps import views
+from boldbench.benchmark.cli import sweep_views as views
 from boldbench.registry import BenchError
 
 SUITE = """name = "s"

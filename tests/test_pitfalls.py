@@ -11,8 +11,8 @@ import pytest
 
 from boldbench.benchmark import leaderboard, list_plugins, load_cohort, run
 from boldbench.benchmark.data.loading import split_cohort
-from boldbench.benchmark.model import Model
 from boldbench.benchmark.report import figures
+from boldbench.benchmark.runs.model import Model
 from boldbench.registry import Cohort, Run, Subject
 
 SMALL = {"timm": "timm:model=test_resnet", "enc_dec": "enc_dec:width=32+fc+rank3"}

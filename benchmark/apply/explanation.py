@@ -12,14 +12,14 @@ from ...registry import BenchError, Cohort, Estimator, Subjects, load_plugin_fil
 from ...registry.connectivity import edges
 from ...registry.paths import user_path
 from ..data.loading import load_cohort
-from ..progress import Progress
-from ..result import Result
-from ..store import check_writable
+from ..output.progress import Progress
+from ..runs.result import Result
+from ..runs.store import check_writable
 from .importance import Importance, Tally, Values, occlusions
 from .regions import Regions, load_regions
 
 if TYPE_CHECKING:
-    from ..probes import Site
+    from ..training.probes import Site
 
 
 @dataclass

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Estimator, Run, Subjects
-from ..metrics import logits
-from ..report.bootstrap import LEVEL, REUSE, holm
+from ..stats.metrics import logits
+from ..stats.resampling import LEVEL, REUSE, holm
 
 AGREEMENT = 0.8  # the share of fits in which a stable ROI must help
 

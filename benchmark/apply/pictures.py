@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..drawing import AMBER, BLUE, GREY, png, short
+from ..output.drawing import AMBER, BLUE, GREY, png, short
 from .importance import Importance, Values
 
 

@@ -15,12 +15,12 @@ from ...registry.io import id_key
 from ...registry.paths import user_path
 from ..data.loading import load_cohort
 from ..data.source import Source, is_cohort_file
-from ..experiment import scan_mark, slug
-from ..metrics import Metrics, Predictions, logits, measure
-from ..progress import Progress, introduce
-from ..result import Result
-from ..store import Training, check_writable, save_file
-from ..tables import csv_text
+from ..output.progress import Progress, introduce
+from ..output.tables import csv_text
+from ..runs.experiment import scan_mark, slug
+from ..runs.result import Result
+from ..runs.store import Training, check_writable, save_file
+from ..stats.metrics import Metrics, Predictions, logits, measure
 
 NOTICE = "These scores are for research. None of them is a diagnosis."
 

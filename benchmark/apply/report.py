@@ -8,15 +8,15 @@ import numpy as np
 
 from ...registry import BenchError, Cohort
 from ...registry.io import id_key
-from ..labels import cohort_title, model_title
-from ..store import save_file
-from ..tables import Table, csv_text, markdown_text
+from ..output.tables import Table, csv_text, markdown_text
+from ..runs.labels import cohort_title, model_title
+from ..runs.store import save_file
 from . import pictures
 from .explanation import Explanation
 from .importance import AGREEMENT, Importance, Values
 
 if TYPE_CHECKING:
-    from ..probes import Site
+    from ..training.probes import Site
 
 TOP, MOST_EDGES = 20, 1000  # rows in the report's tables, and edges in theirs
 METHODS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...registry import Cohort, Fold, Run
-from ...registry.part import Part
+from ...registry.naming.parts import Part
 from ..data.loading import fetched_folder, load_cohort, split_cohort
 from .verdicts import Inapplicable, require
 

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...registry.naming.parts import Part
 from ...registry.nn import AddDropout, ConvolveGelu, Draws, Kernel, LinearGelu, Normalize
-from ...registry.part import Part
-from ..devices import choose_device
 from ..speed.accuracy import TOLERANCE, worst_error
 from ..speed.cases import Case, both_passes, changed
+from ..training.devices import choose_device
 from .verdicts import Inapplicable, require
 
 MASKS = {"dense": "local", "local": "local5", "rank": "rank9", "masked": "dilated3"}

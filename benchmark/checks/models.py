@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Cohort, Estimator, Run, Subjects
-from ..context import JobContext
 from ..data.loading import load_cohort
-from ..metrics import logits
-from ..model import Model
-from ..store import load_state, save_state
+from ..runs.context import JobContext
+from ..runs.model import Model
+from ..runs.store import load_state, save_state
+from ..stats.metrics import logits
 from .verdicts import Inapplicable, require, require_alike
 
 # More ROIs than `rank` keeps, and runs of several lengths.
@@ -141,7 +141,7 @@ class ModelTrial:
             raise Inapplicable("It is not a network.")
         import torch
 
-        from ..trainer import Trainer, seeded
+        from ..training.trainer import Trainer, seeded
 
         trainer = model.estimator(JobContext(0, 0, self.device, model.recipe))
         assert isinstance(trainer, Trainer)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...registry import BenchError, load_plugin_file
-from ...registry.discovery import MODEL_KINDS
-from ...registry.part import Part
-from ..catalog import named_part
+from ...registry.naming.discovery import MODEL_KINDS
+from ...registry.naming.parts import Part
+from ..runs.catalog import named_part
 from .verdicts import Failed, Inapplicable
 
 # Small networks that a lone part is tried in.

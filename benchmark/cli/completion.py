@@ -39,7 +39,7 @@ def _files(typed: str, kind: str) -> list[str]:
 
 
 def _names(kinds: Iterable[str]) -> list[str]:
-    from ...registry.discovery import entries
+    from ...registry.naming.discovery import entries
 
     return [entry.name for entry in entries(kinds)]
 

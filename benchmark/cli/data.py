@@ -43,8 +43,8 @@ def fetch(**options: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every id.")
 def check(out: str, as_json: bool, **options: Any) -> None:
     """Audit a cohort: who is in it, what is wrong, and what gives the label away."""
-    from .. import display
     from ..data.audit import audit
+    from . import display
 
     found = audit(**options)
     output.report(as_json, found.summary, display.audit_view(found))

@@ -38,8 +38,8 @@ def _shapes(ctx: click.Context, option: click.Parameter, given: tuple[str]) -> l
 @click.pass_context
 def kernels(ctx: click.Context, /, out: str, as_json: bool, **options: Any) -> None:
     """Check and time the attention kernels beside their peers. Options may be repeated."""
-    from .. import display
     from ..speed.survey import time_kernels
+    from . import display
 
     survey = time_kernels(**options)
     output.report(as_json, survey.records, display.survey_view(survey))

@@ -40,7 +40,8 @@ from .options import (
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
 def run(folds: tuple[int], no_phenotypes: bool, as_json: bool, **options: Any) -> None:
     """Train a model and score it on held-out subjects."""
-    from .. import display, runner
+    from ..runs import runner
+    from . import display
 
     result = runner.run(folds=folds or None, phenotypes=not no_phenotypes, **options)
     output.report(as_json, result.summary, display.result_view(result))
@@ -52,7 +53,8 @@ def run(folds: tuple[int], no_phenotypes: bool, as_json: bool, **options: Any) -
 @plugin_option
 def list_(kind: str | None, check: bool, plugins: tuple[str]) -> None:
     """Show the installed plugins, or those of one KIND."""
-    from .. import catalog, display
+    from ..runs import catalog
+    from . import display
 
     listings = catalog.list_plugins(kind, check, plugins)
     display.show(display.listing_view(listings, check))
@@ -65,7 +67,8 @@ def list_(kind: str | None, check: bool, plugins: tuple[str]) -> None:
 @plugin_option
 def describe(name: str, plugins: tuple[str]) -> None:
     """Explain a model, or any one plugin."""
-    from .. import catalog, display
+    from ..runs import catalog
+    from . import display
 
     display.show(display.description_view(catalog.describe(name, plugins)))
 
@@ -78,8 +81,8 @@ def describe(name: str, plugins: tuple[str]) -> None:
 @plugin_option
 def check_plugin(name: str, **options: Any) -> None:
     """Run the conformance checks on a model, or on any one plugin."""
-    from .. import display
     from ..checks.suite import checks_for
+    from . import display
 
     checks = checks_for(name, **options)
     outcomes = [one.outcome() for one in checks]

@@ -9,7 +9,7 @@ import click
 
 def report(as_json: bool, summary: Callable[[], object], view: Iterable[Any]) -> None:
     """Only the one that is asked for is computed: `view` is a generator."""
-    from ..display import show
+    from .display import show
 
     if as_json:
         click.echo(json.dumps(summary(), indent=2))

@@ -32,7 +32,8 @@ from .options import (
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
 def compare(no_phenotypes: bool, as_json: bool, **options: Any) -> None:
     """Is A better than B? Each is a model's name, a result's folder or a published scores file."""
-    from ..report import comparison, views
+    from ..report import comparison
+    from . import report_views as views
 
     found = comparison.compare(phenotypes=not no_phenotypes, **options)
     output.report(as_json, found.summary, views.comparison_view(found))

@@ -39,8 +39,8 @@ def explain(**options: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
 def predict(as_json: bool, **options: Any) -> None:
     """Score another cohort, labelled or not, with RESULT's saved models. For research only."""
-    from .. import display
     from ..apply import prediction
+    from . import display
 
     found = prediction.predict(**options)
     for warning in found.warnings:

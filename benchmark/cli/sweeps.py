@@ -52,8 +52,9 @@ def suite_options(command: Callable[..., None]) -> Callable[..., None]:
 )  # fmt: skip
 def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: Any) -> None:
     """Run the jobs of SUITE that are not finished. It is a TOML file, or a built-in suite."""
-    from ..sweeps import sweeper, views
+    from ..sweeps import sweeper
     from ..sweeps.slurm import Slurm
+    from . import sweep_views as views
 
     names = ("partition", "time", "memory", "gpus", "cpus", "options")
     asked = {name: value for name in names if (value := given.pop(name))}
@@ -75,7 +76,8 @@ def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: 
 @suite_options
 def status(as_json: bool, **options: Any) -> None:
     """Show which jobs of SUITE are done, running, failed and left."""
-    from ..sweeps import sweeper, views
+    from ..sweeps import sweeper
+    from . import sweep_views as views
 
     found = sweeper.status(**options)
     output.report(as_json, found.summary, views.status_view(found))

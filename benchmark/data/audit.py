@@ -12,12 +12,12 @@ import numpy as np
 
 from ...registry import BenchError, Cohort, load_plugin_file
 from ...registry.paths import user_path
-from ..context import JobContext
-from ..experiment import Experiment, slug
-from ..metrics import Metrics
-from ..model import Model
-from ..result import Result
-from ..store import save_file
+from ..runs.context import JobContext
+from ..runs.experiment import Experiment, slug
+from ..runs.model import Model
+from ..runs.result import Result
+from ..runs.store import save_file
+from ..stats.metrics import Metrics
 from .loading import load_cohort, split_cohort
 from .twins import find_twins
 

@@ -13,7 +13,7 @@ from ...registry.io import Sheet, id_key, is_missing, read_series, read_sheet
 from ...registry.io.cells import column_key
 from ...registry.io.series import SUFFIXES
 from ...registry.paths import user_path
-from ..store import save_file
+from ..runs.store import save_file
 from . import bids, patterns
 
 FILE_NAME = "cohort.toml"

@@ -14,8 +14,8 @@ from ...registry import BenchError, suggest
 from ...registry.io import id_key, read_sheet
 from ...registry.io.files import reading, stamp
 from ...registry.paths import user_path
-from ..progress import messages
-from ..store import check_writable, save_file
+from ..output.progress import messages
+from ..runs.store import check_writable, save_file
 from . import bids, draft, patterns
 from .cohort_file import LEAST_TR, MOST_TR
 from .masking import Image, extract_run, load_atlas

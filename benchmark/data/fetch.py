@@ -18,10 +18,10 @@ from rich.console import Console
 from ...registry import BenchError, Cohort, Download, load_plugin_file
 from ...registry.io.archives import MAX_ARCHIVE_BYTES, TAR, members
 from ...registry.io.files import check_size
-from ...registry.part import resolve_part
+from ...registry.naming.parts import resolve_part
 from ...registry.paths import user_path
-from ..progress import introduce, messages
-from ..store import check_writable
+from ..output.progress import introduce, messages
+from ..runs.store import check_writable
 from .loading import fetched_folder
 
 THREADS, TIMEOUT, SHOWN = 4, 60, 8

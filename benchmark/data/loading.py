@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...registry import BenchError, Cohort, Fold, Subject
-from ...registry.part import Part, resolve_part
+from ...registry.naming.parts import Part, resolve_part
 from ...registry.paths import user_path
 from .source import Source, is_cohort_file
 from .twins import as_families

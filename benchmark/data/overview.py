@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..drawing import AMBER, BLUE, png
+from ..output.drawing import AMBER, BLUE, png
 from .audit import Audit
 
 CASE, CONTROL = AMBER, BLUE

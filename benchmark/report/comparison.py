@@ -10,11 +10,11 @@ from typing import Any
 from ...registry import BenchError, Cohort, load_plugin_file, suggest
 from ...registry.paths import user_path
 from ..data.loading import load_cohort, split_cohort
-from ..experiment import Experiment, slug
-from ..labels import cohort_title, model_title
-from ..model import Model
-from ..result import Result
-from .bootstrap import LEVEL, METRICS, Bootstrap, Difference, Estimate, difference
+from ..runs.experiment import Experiment, slug
+from ..runs.labels import cohort_title, model_title
+from ..runs.model import Model
+from ..runs.result import Result
+from ..stats.resampling import LEVEL, METRICS, Bootstrap, Difference, Estimate, difference
 from .entries import SCORES, Design, Entry, from_result
 from .summary import RANKED_BY, lacks_seeds, share_seeds
 

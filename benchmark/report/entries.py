@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import BenchError, Cohort, Fold
-from ..experiment import AUXILIARY, design_of, digest, slug
-from ..labels import model_label
-from ..result import Result
-from ..store import Job, decode, encode
+from ..runs.experiment import AUXILIARY, design_of, digest, slug
+from ..runs.labels import model_label
+from ..runs.result import Result
+from ..runs.store import Job, decode, encode
 
 SCORES = "scores"  # a page's folder of published entries
 

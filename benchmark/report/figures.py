@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..drawing import AMBER, BLUE, GREY, png, short
-from ..experiment import digest
+from ..output.drawing import AMBER, BLUE, GREY, png, short
+from ..runs.experiment import digest
 from .layout import TITLES, groups, long_name, name, on_gpu, value
 from .summary import RANKED_BY, Row, Summary
 

@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Iterator
 
-from ...registry.names import spell
-from ..labels import duration
+from ...registry.naming.names import spell
+from ..output.tables import Table
+from ..runs.labels import duration
+from ..stats.resampling import METRICS
 from ..sweeps.suite import FIGURES, Reported
-from ..tables import Table
-from .bootstrap import METRICS
 from .summary import RANKED_BY, Row, Summary
 
 TITLES = {False: "Imaging only", True: "With phenotypes"}

@@ -4,11 +4,11 @@ import functools
 import json
 from collections.abc import Iterator
 
-from ...registry.names import spell
+from ...registry.naming.names import spell
 from ..data.source import is_cohort_file
-from ..labels import cohort_title, counted
+from ..output.tables import Table, csv_text, markdown_text
+from ..runs.labels import cohort_title, counted
 from ..sweeps.suite import Reported, Suite, built_in_suites, load_suite
-from ..tables import Table, csv_text, markdown_text
 from . import layout
 from .figures import Figure
 from .summary import RANKED_BY, Summary

@@ -9,10 +9,10 @@ from pathlib import Path
 from ...registry import BenchError, Cohort, load_plugin_file
 from ...registry.paths import user_path
 from ..data.loading import load_cohort, split_cohort
-from ..experiment import cohort_slug, slug
-from ..labels import model_title
-from ..result import Result
-from ..store import FORMAT, decode, save_file
+from ..runs.experiment import cohort_slug, slug
+from ..runs.labels import model_title
+from ..runs.result import Result
+from ..runs.store import FORMAT, decode, save_file
 from .entries import SCORES, Design, Entry, from_result, result_folders
 from .figures import Figure, page_figures
 from .page import index, page_files

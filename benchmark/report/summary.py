@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from . import diagnostics
-from .bootstrap import LEVEL, Bootstrap, Estimate, difference, holm
+from ..stats import diagnostics
+from ..stats.resampling import LEVEL, Bootstrap, Estimate, difference, holm
 from .entries import Design, Entry
 
 RANKED_BY = "auc_within_site"

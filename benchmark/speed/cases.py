@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 
 from ...registry import BenchError, Run, Subjects
-from ...registry.discovery import entries
+from ...registry.naming.discovery import entries
+from ...registry.naming.parts import resolve_part
 from ...registry.nn import Attend, AttendAdditively, Draws, Kernel, installed_kernels
-from ...registry.part import resolve_part
-from ..context import JobContext
-from ..engine import Engine
-from ..model import USUAL_PHENOTYPES, Model
-from ..trainer import Trainer
+from ..runs.context import JobContext
+from ..runs.model import USUAL_PHENOTYPES, Model
+from ..training.engine import Engine
+from ..training.trainer import Trainer
 
 ROIS, FRAMES = (97, 116, 190, 400), (60, 240, 1200)
 USUAL_FRAMES = 176  # of the runs that a training step is timed on

@@ -16,10 +16,10 @@ from torch import Tensor
 from ...registry import BenchError, load_plugin_file, suggest
 from ...registry.nn import Kernel, installed_kernels
 from ...registry.paths import user_path
-from ..devices import choose_device, device_name
-from ..experiment import versions
-from ..model import USUAL_ROIS, Model
-from ..progress import messages
+from ..output.progress import messages
+from ..runs.experiment import versions
+from ..runs.model import USUAL_ROIS, Model
+from ..training.devices import choose_device, device_name
 from . import accuracy, clock
 from .cases import USUAL_FRAMES, Call, Case, both_passes, cases, changed, training_step
 

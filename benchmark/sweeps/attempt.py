@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...registry import BenchError, Cohort, Fold, Recipe, resolve
-from ..experiment import Experiment
-from ..jobs import Task
-from ..model import Model
-from ..store import StorageError, save_file
+from ..runs.experiment import Experiment
+from ..runs.jobs import Task
+from ..runs.model import Model
+from ..runs.store import StorageError, save_file
 
 
 @dataclass(frozen=True)

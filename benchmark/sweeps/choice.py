@@ -10,10 +10,10 @@ import numpy as np
 
 from ...registry import Fold, State, deal
 from ...registry.folds import VALIDATION_SHARE
-from ...registry.names import spell
-from ..experiment import Experiment, digest, slug
-from ..metrics import auc
-from ..store import Job, job_folder, load_job, save_job
+from ...registry.naming.names import spell
+from ..runs.experiment import Experiment, digest, slug
+from ..runs.store import Job, job_folder, load_job, save_job
+from ..stats.metrics import auc
 from .suite import Axes, Grid
 
 

@@ -4,10 +4,10 @@ import dataclasses
 import time
 
 from ...registry import Subjects, deal
-from ..context import JobContext
-from ..experiment import Experiment
-from ..jobs import Task
-from ..store import load_job
+from ..runs.context import JobContext
+from ..runs.experiment import Experiment
+from ..runs.jobs import Task
+from ..runs.store import load_job
 
 SAMPLE = 32  # subjects to time a fit on
 

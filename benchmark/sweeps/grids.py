@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...registry import BenchError, Recipe, Spec, suggest
-from ...registry.names import spell
-from ...registry.parameters import bind
-from ..model import Model
+from ...registry.naming.names import spell
+from ...registry.naming.parameters import bind
+from ..runs.model import Model
 from .suite import Axes, Grid
 
 MAX_MODELS = 5000

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from multiprocessing.connection import Pipe, wait
 
 from ...registry import Cohort
-from ...registry.discovery import plugin_files
+from ...registry.naming.discovery import plugin_files
 from ...registry.threads import cores
-from ..jobs import Task
-from ..progress import Progress
+from ..output.progress import Progress
+from ..runs.jobs import Task
 from .attempt import Order, Outcome, attempt, failed
 from .snapshot import write_snapshot
 

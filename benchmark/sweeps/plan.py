@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...registry import BenchError, Cohort, Fold, load_plugin_file, resolve, suggest
-from ...registry.part import resolve_part
+from ...registry.naming.parts import resolve_part
 from ...registry.paths import user_path
 from ..data.loading import load_source, split_cohort
 from ..data.source import Source
 from ..data.twins import refuse_shared_scans
-from ..experiment import Experiment
-from ..jobs import Task
-from ..model import Model
-from ..runner import check_numbers
+from ..runs.experiment import Experiment
+from ..runs.jobs import Task
+from ..runs.model import Model
+from ..runs.runner import check_numbers
 from .choice import Choice
 from .grids import members
 from .suite import Axes, Grid, Suite, load_suite

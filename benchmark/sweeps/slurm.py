@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...registry import BenchError, load_plugin_file
-from ...registry.discovery import plugin_files
+from ...registry.naming.discovery import plugin_files
 from ..data.loading import load_source
-from ..experiment import slug
-from ..jobs import Task
-from ..progress import Progress
+from ..output.progress import Progress
+from ..runs.experiment import slug
+from ..runs.jobs import Task
 from .attempt import Order, Outcome, attempt, failed
 from .plan import Plan
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from ...registry import Cohort
-from ..store import writing
+from ..runs.store import writing
 
 
 def write_snapshot(cohort: Cohort) -> IO[bytes]:

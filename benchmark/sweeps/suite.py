@@ -11,7 +11,7 @@ from ...registry.io.files import check_size
 from ...registry.paths import user_path
 from ..data.source import Source, is_cohort_file
 
-BUILT_IN = Path(__file__).parents[1] / "suites"
+BUILT_IN = Path(__file__).with_name("suites")
 MAX_BYTES, MAX_DEPTH = 1 << 20, 4
 CRITERIA = ("loss", "auc", "auc_within_site")
 FIGURES = ("accuracy", "sensitivity", "specificity", "auc")

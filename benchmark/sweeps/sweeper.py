@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from ...registry import BenchError
-from ...registry.discovery import defined_in_this_process
-from ..experiment import Experiment
-from ..jobs import Standing, Task
-from ..progress import Progress, introduce
-from ..result import Result
-from ..store import StorageError, check_writable, job_folder, load_job
+from ...registry.naming.discovery import defined_in_this_process
+from ..output.progress import Progress, introduce
+from ..runs.experiment import Experiment
+from ..runs.jobs import Standing, Task
+from ..runs.result import Result
+from ..runs.store import StorageError, check_writable, job_folder, load_job
 from .attempt import Outcome
 from .estimate import job_seconds
 from .local import run_here, run_in_workers, share

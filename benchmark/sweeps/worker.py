@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ...registry import BenchError, load_plugin_file
-from ..jobs import Task
+from ..runs.jobs import Task
 from .attempt import Outcome, attempt
 from .snapshot import read_snapshot
 

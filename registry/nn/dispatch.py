@@ -10,9 +10,9 @@ from typing import Any, Literal, Protocol
 
 from torch import Tensor
 
-from ..discovery import entries
 from ..errors import BenchError, suggest
-from ..part import resolve_part
+from ..naming.discovery import entries
+from ..naming.parts import resolve_part
 
 
 class Operation(Protocol):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..errors import BenchError
-from ..parameters import Count
+from ..naming.parameters import Count
 from ..protocols import Axis
 from .draws import Draws
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from boldbench.benchmark import check, run
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.model import Model
 from boldbench.benchmark.speed.cases import training_step
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

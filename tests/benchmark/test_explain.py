@@ -118,7 +118,7 @@ def test_a_linear_models_contributions_add_up_to_its_logit(model, cohort):
 def test_a_result_whose_plugin_is_not_loaded_says_so(cohort, monkeypatch):
     register("baselines", "mine")(type("Mine", (Majority,), {}))
     result = run("mine", cohort)
-    monkeypatch.setattr("boldbench.registry.discovery._registered", {})
+    monkeypatch.setattr("boldbench.registry.naming.discovery._registered", {})
     with pytest.raises(BenchError, match="give their files with --plugin"):
         explain(result, data=cohort)
 

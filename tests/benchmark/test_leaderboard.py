@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from boldbench.benchmark import check_leaderboard, compare, leaderboard, load_cohort, run, sweep
+from boldbench.benchmark.output.tables import Table
 from boldbench.benchmark.report import figures
-from boldbench.benchmark.tables import Table
 from boldbench.registry import BenchError
 
 DATA = "demo:subjects=120,rois=10,frames=64"

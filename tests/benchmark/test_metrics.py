@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from boldbench.benchmark.metrics import Predictions, measure
+from boldbench.benchmark.stats.metrics import Predictions, measure
 
 
 def predictions(label, score, fold=0, site="a", seed=0):

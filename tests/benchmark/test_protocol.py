@@ -1,7 +1,7 @@
 import pytest
 
 from boldbench.benchmark import run
-from boldbench.benchmark.experiment import PROTOCOL
+from boldbench.benchmark.runs.experiment import PROTOCOL
 
 
 def test_scores_are_those_of_this_protocol(cohort):

@@ -5,9 +5,9 @@ from simulation import World
 from sklearn import metrics
 
 from boldbench.benchmark import load_cohort, run
-from boldbench.benchmark.report import diagnostics
-from boldbench.benchmark.report.bootstrap import Bootstrap, Estimate, difference, holm
 from boldbench.benchmark.report.entries import Design, from_result
+from boldbench.benchmark.stats import diagnostics
+from boldbench.benchmark.stats.resampling import Bootstrap, Estimate, difference, holm
 
 
 @pytest.fixture

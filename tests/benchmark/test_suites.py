@@ -3,7 +3,7 @@
 import pytest
 from athena import write_run, write_sheet
 
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.model import Model
 from boldbench.benchmark.sweeps.plan import plan_sweep
 from boldbench.benchmark.sweeps.suite import built_in_suites, load_suite
 from boldbench.plugins.datasets import adhd200

@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from boldbench.benchmark import time_kernels
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.model import Model
 from boldbench.benchmark.speed import clock, survey
 from boldbench.benchmark.speed.cases import Case, cases, training_step
 from boldbench.registry import register

@@ -12,10 +12,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from boldbench.benchmark import Result, Slurm, dry_run, run, status, store, sweep, trainer
+from boldbench.benchmark import Result, Slurm, dry_run, run, status, sweep
 from boldbench.benchmark.data.loading import split_cohort
+from boldbench.benchmark.runs import store
 from boldbench.benchmark.sweeps import local, slurm, snapshot
 from boldbench.benchmark.sweeps.plan import plan_sweep
+from boldbench.benchmark.training import trainer
 from boldbench.registry import BenchError, Subjects
 
 DATA = "demo:subjects=80,rois=12,frames=64"

@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from boldbench.benchmark import engine, load_cohort, run, trainer
+from boldbench.benchmark import load_cohort, run
 from boldbench.benchmark.data.loading import split_cohort
-from boldbench.benchmark.feed import Diet, Feed
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.model import Model
+from boldbench.benchmark.training import engine, trainer
+from boldbench.benchmark.training.batches import Diet, Feed
 from boldbench.registry import BenchError, Network, Recipe, Run, Subjects, register
 from boldbench.registry.nn import Batch, drawing_from
 

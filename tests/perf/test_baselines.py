@@ -11,8 +11,8 @@ from nilearn.connectome import ConnectivityMeasure
 from threadpoolctl import threadpool_limits
 
 from boldbench.benchmark import load_cohort
-from boldbench.benchmark.context import JobContext
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.context import JobContext
+from boldbench.benchmark.runs.model import Model
 from boldbench.registry import Subjects
 from boldbench.registry.connectivity import connectivity, fit_tangents
 

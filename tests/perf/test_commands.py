@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from boldbench.benchmark import run, store, sweep
+from boldbench.benchmark import run, sweep
+from boldbench.benchmark.runs import store
 from boldbench.registry import State
 
 DATA = "demo:subjects=60,rois=16"

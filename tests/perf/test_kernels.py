@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from boldbench.benchmark.devices import choose_device
 from boldbench.benchmark.speed import accuracy, clock
 from boldbench.benchmark.speed.cases import both_passes, cases
+from boldbench.benchmark.training.devices import choose_device
 
 DEVICE = choose_device("auto")
 

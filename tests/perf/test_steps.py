@@ -3,10 +3,10 @@
 import pytest
 import stock
 
-from boldbench.benchmark.devices import choose_device
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.model import Model
 from boldbench.benchmark.speed import clock
 from boldbench.benchmark.speed.cases import training_step
+from boldbench.benchmark.training.devices import choose_device
 
 DEVICE = choose_device("auto")
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from boldbench.benchmark import describe, list_plugins, load_cohort, run
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.model import Model
 from boldbench.plugins.baselines import bolt, stack
 from boldbench.plugins.baselines.brainnetcnn import EdgeToEdge
 from boldbench.plugins.baselines.fc_hat import hyperedges

@@ -3,7 +3,7 @@ import stock
 import torch
 from scipy import stats
 
-from boldbench.benchmark.model import Model
+from boldbench.benchmark.runs.model import Model
 from boldbench.registry import Recipe, resolve
 from boldbench.registry.nn import Attention, Batch, Kernels, drawing_from
 

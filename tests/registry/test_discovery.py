@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from boldbench.benchmark import describe, list_plugins, run
-from boldbench.registry import BenchError, discovery, load_plugin_file, register, resolve
+from boldbench.registry import BenchError, load_plugin_file, register, resolve
+from boldbench.registry.naming import discovery
 
 TINY = "enc_dec:width=32,hidden=32,heads=1+coattn1"
 CAUSAL = (Path(__file__).parents[2] / "examples/causal.py").read_text()

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from boldbench.benchmark import describe
 from boldbench.registry import BenchError, Recipe, resolve
-from boldbench.registry.part import resolve_part
+from boldbench.registry.naming.parts import resolve_part
 
 ENHANCED = "enc_dec+cnn+local20+rank60+coattn4"
 

@@ -1,0 +1,98 @@
+"""A sweep as the terminal shows it."""
+
+import itertools
+from collections.abc import Iterator
+from typing import get_args
+
+from rich.console import RenderableType
+
+from ...registry import resolve
+from ..runs.jobs import Standing
+from ..runs.labels import cohort_title, counted, duration, model_title
+from ..runs.result import Result
+from ..sweeps.suite import FIGURES, Reported
+from ..sweeps.sweeper import Status
+from .display import figures, new_table
+
+STANDINGS: tuple[Standing, ...] = get_args(Standing)
+SHOWN_FAILURES = 10
+
+
+def status_view(status: Status) -> Iterator[RenderableType]:
+    timed, suite = status.lines[0].seconds_left is not None, status.plan.suite
+    yield f"{suite.name}, version {suite.version}. {suite.about}".strip()
+    yield from (f"Left out: {reason}" for reason in status.plan.skipped)
+    lines = sorted(status.lines, key=lambda line: _place(line.experiment.record))
+    for place, group in itertools.groupby(lines, lambda line: _place(line.experiment.record)):
+        table = new_table("model", "jobs", *STANDINGS, *["time left"] * timed, numbers_from=1)
+        for line in group:
+            counts = [len(line.tasks), *(line.counts[standing] for standing in STANDINGS)]
+            cost = [duration(line.seconds_left or 0)] * timed
+            table.add_row(line.experiment.title, *(str(count or "") for count in counts), *cost)
+        yield from ("", place, table)
+    yield tally(status)
+    if timed:
+        total = duration(sum(line.seconds_left or 0 for line in status.lines))
+        yield f"About {total} on this machine, or less where training stops early."
+    yield from failure_view(status)
+
+
+def sweep_view(status: Status) -> Iterator[RenderableType]:
+    results = sorted(status.results, key=lambda result: _place(result.experiment))
+    for place, group in itertools.groupby(results, lambda result: _place(result.experiment)):
+        table = new_table("model", "seeds", "accuracy", "AUC", "AUC in site", numbers_from=1)
+        for result in group:
+            found = result.metrics
+            cells = figures([found.accuracy, found.auc, found.auc_within_site])
+            table.add_row(model_title(result.experiment), str(len(result.seeds)), *cells)
+        yield from ("", place, table)
+    reported = [one for section in status.plan.suite.sections for one in section.reported]
+    for protocol, some in itertools.groupby(reported, lambda one: one.protocol):
+        yield from _beside(protocol, list(some), results)
+    yield tally(status)
+    yield from failure_view(status)
+
+
+def failure_view(status: Status) -> Iterator[str]:
+    for task, why in itertools.islice(status.failures.items(), SHOWN_FAILURES):
+        yield f"Failed: {task}: {why}" + f"\n  {task.failure}" * task.failure.exists()
+    if (more := len(status.failures) - SHOWN_FAILURES) > 0:
+        yield f"{more} more failed."
+
+
+def tally(status: Status) -> str:
+    counts = status.counts
+    return (
+        f"{counted(counts.total(), 'job')}: "
+        + ", ".join(f"{counts[s]} {s}" for s in STANDINGS)
+        + "."
+    )
+
+
+def _place(record: dict[str, object]) -> str:
+    return f"{cohort_title(record)}, split {record['split']}"
+
+
+def _beside(protocol: str, some: list[Reported], results: list[Result]) -> Iterator[RenderableType]:
+    """Each of a paper's figures, and under it ours for the same model."""
+    sites = list(dict.fromkeys(site for one in some for site in one.sites))
+    columns = [name for name in FIGURES if any(name in one.figures for one in some)]
+    headings = [*sites, "mean"] if sites else columns
+    table = new_table("", *headings, numbers_from=1)
+    for one in some:
+        theirs = [*map(one.sites.get, sites), *map(one.figures.get, columns)]
+        table.add_row(one.title, *("" if v is None else f"{v:.3f}" for v in theirs))
+        for result in results:
+            record = result.experiment
+            same = one.model and record["model"] == resolve(one.model).name
+            if not same or one.atlas not in (None, record["data"]["atlas"] or one.atlas):
+                continue
+            ours = [getattr(result.metrics, name) for name in columns]
+            if sites:
+                found = {site: metrics.accuracy or 0 for site, metrics in result.by("site").items()}
+                ours = [*map(found.get, sites), sum(found.values()) / len(found)]
+            whose = f"  ours: {_place(record)}" + ", phenotypes" * (
+                "phenotypes" in record["inputs"]
+            )
+            table.add_row(whose, *figures(ours), style="dim")
+    yield from (f"Reported by the authors. {protocol}", table)

@@ -1,0 +1,1 @@
+"""What every room writes with: tables, figures, progress and files."""

@@ -1,0 +1,1 @@
+"""One model on one cohort: the experiment, its key, its jobs and its stored result."""

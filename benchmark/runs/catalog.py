@@ -1,0 +1,138 @@
+"""What is installed, and what a name means."""
+
+import dataclasses
+import inspect
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...registry import KINDS, BenchError, Recipe, load_plugin_file
+from ...registry.naming.discovery import MODEL_KINDS, check_kind, entries, find, namespace
+from ...registry.naming.names import parse
+from ...registry.naming.parts import Part, load, resolve_term
+from .caveats import caveats
+from .model import Model
+
+
+@dataclass(frozen=True)
+class Listing:
+    kind: str
+    name: str
+    origin: str
+    about: str | None = None  # these two are known only after a check
+    problem: str | None = None
+
+
+def list_plugins(
+    kind: str | None = None, check: bool = False, plugins: Iterable[str | Path] = ()
+) -> list[Listing]:
+    """Every plugin, or those of one kind. Only `check` imports them."""
+    for file in plugins:
+        load_plugin_file(file)
+    if kind is not None:
+        kind = kind if kind.endswith("s") else f"{kind}s"
+        check_kind(kind)
+    listings = []
+    for entry in entries(KINDS if kind is None else [kind]):
+        about = problem = None
+        if check:
+            try:
+                find(entry.name, namespace(entry.kind))
+                about = _about(load(entry))
+            except BenchError as error:
+                problem = str(error)
+        listings.append(Listing(entry.kind, entry.name, entry.origin, about, problem))
+    return listings
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    parameters: int
+    note: str
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    parts: tuple[Part, ...]
+    preset: str | None = None
+    needs: tuple[str, ...] = ()
+    accepts: tuple[str, ...] = ()
+    recipe: Recipe | None = None
+    layers: tuple[Layer, ...] = ()  # of a network, built for 190 ROIs and 4 phenotypes
+
+    @property
+    def parameters(self) -> int:
+        return sum(layer.parameters for layer in self.layers)
+
+    @property
+    def decided(self) -> list[tuple[str, str]]:
+        """Each part's readings of gaps in its paper, and its departures from it."""
+        return [(p.word, note) for p in self.parts for note in getattr(p.factory, "decided", ())]
+
+    @property
+    def citations(self) -> list[str]:
+        found = (getattr(part.factory, "citation", None) for part in self.parts)
+        return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def caveats(self) -> list[str]:
+        return [note for part in self.parts for note in caveats(part)]
+
+    def about(self, part: Part) -> str:
+        return _about(part.factory)
+
+
+def describe(name: str, plugins: Iterable[str | Path] = ()) -> Description:
+    """A whole model, or any one plugin. A model part hides a dataset or split of the same name."""
+    for file in plugins:
+        load_plugin_file(file)
+    if part := named_part(name):
+        return Description(part.name, (part,))
+
+    model = Model.named(name)
+    spec, base = model.spec, model.spec.base.create()
+    needs, accepts = base.needs, getattr(base, "accepts", ())
+    described = Description(spec.name, (spec.base, *spec.parts), spec.preset, needs, accepts)
+    if not model.is_network:
+        return dataclasses.replace(described, recipe=model.recipe)
+    masks = {repr(part.create()): part.name for part in spec.parts if part.kind == "masks"}
+    layers = tuple(_layers(model.module(), "", masks))
+    return dataclasses.replace(described, recipe=model.recipe, layers=layers)
+
+
+def named_part(name: str) -> Part | None:
+    """The one plugin that `name` means, or None where it is a whole model."""
+    first, *others = parse(name)
+    stems = (first.word, first.word.rstrip("0123456789"))
+    in_model = any(entry.name in stems for entry in entries(MODEL_KINDS))
+    part = resolve_term(first, MODEL_KINDS if in_model or others else KINDS)
+    return None if others or part.kind in ("presets", "backbones", "baselines") else part
+
+
+def _layers(module: Any, path: str, masks: dict[str, str]) -> Iterable[Layer]:
+    """The network's outline: it is opened down to the modules that hold an attention layer."""
+    from ...registry.nn import Maskable
+
+    def holds(candidate: Any) -> bool:
+        return any(isinstance(inner, Maskable) for inner in candidate.modules())
+
+    own = [layer for layer in (module, *module.children()) if isinstance(layer, Maskable)]
+    if path and (own or not holds(module)):
+        notes = [type(module).__name__]
+        for layer in own:
+            notes.append(f"self-attention over {layer.axis}" if layer.axis else "co-attention")
+            notes += [masks.get(repr(mask), type(mask).__name__) for mask in layer.masks]
+        yield Layer(path, sum(p.numel() for p in module.parameters()), ", ".join(notes))
+        return
+    if loose := sum(p.numel() for p in module.parameters(recurse=False)):
+        yield Layer(path or "(own)", loose, type(module).__name__)
+    for name, child in module.named_children():
+        yield from _layers(child, f"{path}.{name}".lstrip("."), masks)
+
+
+def _about(plugin: Any) -> str:
+    text = getattr(plugin, "about", None) or inspect.getdoc(plugin) or ""
+    return " ".join(text.split("\n\n")[0].split())

@@ -1,0 +1,27 @@
+"""What a reader must be told beside a model's score."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ...registry import Cohort
+    from ...registry.naming.parts import Part
+
+
+def imaging_only(inputs: Collection[str]) -> bool:
+    return "series" in inputs and "phenotypes" not in inputs
+
+
+def caveats(part: Part, cohort: Cohort | None = None) -> Iterator[str]:
+    """From a plugin's `approximate`, and its `developed_on`: the sites of each cohort, or all."""
+    if why := getattr(part.factory, "approximate", None):
+        yield f"{part.word} is approximate: {why}"
+    for name, sites in getattr(part.factory, "developed_on", {}).items():
+        if cohort is None:
+            yield f"{part.word} was developed on {name} ({', '.join(sites) or 'all of it'})."
+            continue
+        count = sum(not sites or subject.site in sites for subject in cohort.subjects)
+        if name == cohort.name and count:
+            yield f"{part.word} was developed on {count} of these subjects, so it is flattered."

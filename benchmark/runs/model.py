@@ -1,0 +1,127 @@
+"""A model as the harness runs it: a spec, with its recipe settled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...registry import BenchError, Cohort, Estimator, Input, Network, Recipe, Spec, resolve
+from ...registry.naming.specs import assemble
+from ...registry.protocols import Reads, reads_of
+from .context import JobContext
+
+if TYPE_CHECKING:
+    from torch import nn
+
+USUAL_ROIS, USUAL_PHENOTYPES = 190, 4  # the size to build a network at before any data is read
+READS = {"series": "whole series", "connectivity": "connectivity"}
+
+
+@dataclass(frozen=True)
+class Model:
+    spec: Spec
+    recipe: Recipe | None  # None unless it is a network, or trains one
+
+    @classmethod
+    def named(cls, name: str, changes: Mapping[str, object] | None = None) -> "Model":
+        spec = resolve(name)
+        return cls(spec, spec.recipe).updated(changes or {})
+
+    def updated(self, changes: Mapping[str, object]) -> "Model":
+        if self.recipe is None:
+            if changes:
+                raise BenchError(
+                    f"{self.spec.name} is not a network, "
+                    f"so it has no recipe to set {', '.join(changes)} in."
+                )
+            return self
+        recipe, reads = self.recipe.updated(changes), self.reads
+        for key in changes:
+            if not self.has(key):
+                raise BenchError(f"{self.spec.name} reads {READS[reads]}, so it has no {key}.")
+        if recipe.crop is None and reads == "crops":
+            raise BenchError(f"{self.spec.name} reads crops, so crop must be a number of frames.")
+        if recipe.crop is None and reads == "series" and (recipe.mixup or recipe.graphs):
+            raise BenchError(
+                f"{'mixup' if recipe.mixup else 'graphs'} needs series of one length, "
+                f"and {self.spec.name} trains on whole ones. Set a crop too."
+            )
+        return Model(self.spec, recipe)
+
+    @property
+    def changes(self) -> dict[str, object]:
+        """Where its recipe differs from its own."""
+        if self.recipe is None or (own := self.spec.recipe) is None:
+            return {}
+        return {key: value for key, value in self.recipe.method.items() if value != own.method[key]}
+
+    @property
+    def is_network(self) -> bool:
+        return isinstance(self.spec.base.factory, type) and issubclass(
+            self.spec.base.factory, Network
+        )
+
+    @property
+    def reads(self) -> Reads:
+        return reads_of(self.spec.base.factory)
+
+    def has(self, key: str) -> bool:
+        """Whether this key of a recipe has a meaning for it."""
+        lacks = {"crops": (), "series": ("test_crops",), "connectivity": ("crop", "test_crops")}
+        return self.recipe is not None and key not in lacks[self.reads]
+
+    def check(self, device: str) -> None:
+        """Refuse, before any data is read, what could not be built or could not run on `device`."""
+        if self.recipe is None and device in ("auto", "cpu"):
+            return  # so that a control never waits for torch
+        from ...registry.nn import Kernels
+        from ..training.devices import choose_device
+
+        kind = choose_device(device).type
+        if self.recipe is None:
+            return
+        if self.is_network:
+            self.module()
+        if self.recipe.graphs and kind != "cuda":
+            raise BenchError(f"graphs=true needs CUDA, and the device is {kind}.")
+        if self.recipe.kernels != "auto":
+            needed = Kernels(self.recipe.kernels).opted_devices
+            if needed and kind not in needed:
+                raise BenchError(
+                    f"kernels={self.recipe.kernels} needs {' or '.join(sorted(needed))}, "
+                    f"and the device is {kind}."
+                )
+
+    def module(self, rois: int = USUAL_ROIS, phenotypes: int = USUAL_PHENOTYPES) -> "nn.Module":
+        """The untrained network. Building it is what shows that the parts fit together."""
+        from ..training.batches import Diet
+        from ..training.trainer import build
+
+        assert self.recipe is not None
+        network = self.spec.base.create()
+        parts = assemble(network, self.spec.parts)
+        phenotypes *= "phenotypes" in (*network.needs, *network.accepts)
+        shape = Diet.of(network, parts, self.recipe).shape(rois, phenotypes)
+        return build(network, parts, shape, 0, self.spec.base.name)
+
+    def estimator(self, context: JobContext) -> Estimator:
+        base = self.spec.base.create()
+        if self.recipe is None or not self.is_network:
+            return base
+        from ..training.trainer import Trainer
+
+        return Trainer(self.spec.name, base, assemble(base, self.spec.parts), self.recipe, context)
+
+    def inputs(self, cohort: Cohort, phenotypes: bool) -> tuple[Input, ...]:
+        """What the model will be given: all that it needs, and what it accepts that can be had."""
+        lacking: dict[str, str] = {}
+        if not cohort.phenotypes:
+            lacking["phenotypes"] = f"the cohort {cohort.name} has none"
+        if not phenotypes:
+            lacking["phenotypes"] = "they are switched off"
+        if all(subject.motion is None for subject in cohort.subjects):
+            lacking["motion"] = f"the cohort {cohort.name} has no measure of it"
+        base = self.spec.base.create()
+        for name in base.needs:
+            if name in lacking:
+                raise BenchError(f"{self.spec.name} needs {name}, and {lacking[name]}.")
+        return tuple(sorted({*base.needs, *getattr(base, "accepts", ())} - set(lacking)))

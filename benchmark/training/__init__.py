@@ -1,0 +1,1 @@
+"""Training a network: the trainer, its engine, batches, checkpoints and devices."""

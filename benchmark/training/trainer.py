@@ -1,0 +1,190 @@
+"""The one training loop. It makes an Estimator of any network."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ...registry import BenchError, Context, Network, Parts, Recipe, Scaler, Shape, State, Subjects
+from ...registry.nn import Batch, place_masks
+from . import probes
+from .batches import Diet, Feed
+from .devices import choose_device, device_name
+from .engine import Engine
+from .history import History
+
+if TYPE_CHECKING:
+    from ..runs.context import JobContext
+
+
+def build(network: Network, parts: Parts, shape: Shape, seed: int, name: str) -> nn.Module:
+    """A new module with its masks in place. It is made on the CPU, so every device starts alike."""
+    with seeded(seed, torch.device("cpu")):
+        module = network.build(shape, parts)
+    place_masks(module, parts.masks, name, seed)
+    return module
+
+
+@contextlib.contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's generators for this block, and leave the caller's as they were."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        elif device.type == "mps":
+            torch.mps.manual_seed(seed)
+        yield
+
+
+class Trainer:
+    """Trains by the recipe, and keeps the weights of the epoch with the least validation loss."""
+
+    def __init__(
+        self, name: str, network: Network, parts: Parts, recipe: Recipe, context: "JobContext"
+    ) -> None:
+        self.name, self.network, self.parts, self.recipe = name, network, parts, recipe
+        self.needs, self.context = network.needs, context
+        self.diet, self.device = Diet.of(network, parts, recipe), choose_device(context.device)
+
+    def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:
+        self.prepare(train)
+        feed, held_out = self.feed(train), self.feed(validation)
+        streams = {purpose: self.context.rng(purpose) for purpose in ("crops", "dropout", "mixup")}
+        seed = int(streams["dropout"].integers(2**63))  # for layers that use torch's own generator
+
+        with self.engine() as engine:
+            history = History(engine, streams, self.context.checkpoint())
+            while not history.finished:
+                epoch = len(history.losses)
+                with seeded((seed + epoch) % 2**63, self.device):
+                    total = self._epoch(engine, feed, train.labels, history)
+                    loss, logits = self._validate(engine, held_out, validation.labels)
+                if not math.isfinite(total.item() + loss):
+                    raise BenchError(
+                        f"The loss of {self.name} became NaN or infinite in epoch {epoch + 1}, so "
+                        f"it has no scores. A learning rate below {self.recipe.lr:g} may help."
+                    )
+                history.add(loss, logits)
+
+        self.module.load_state_dict(history.best_weights)
+        self.validation_scores = _sigmoid(history.best_logits).tolist()
+        self.context.fits.append(
+            {
+                "parameters": sum(p.numel() for p in self.module.parameters()),
+                "best_epoch": history.best + 1,
+                "validation_losses": history.losses,
+                "device": f"{self.device.type} ({device_name(self.device)})",
+                "precision": str(engine.dtype).removeprefix("torch."),
+                "kernels": sorted(engine.kernels.used),
+            }
+        )
+
+    def predict(self, subjects: Subjects) -> NDArray[np.float64]:
+        return _sigmoid(self.outputs(subjects))
+
+    def outputs(self, subjects: Subjects) -> NDArray[np.float64]:
+        with self.engine() as engine:
+            return self.feed(subjects).means(lambda batch: engine.outputs(batch, torch.float32))
+
+    def contributions(self, subjects: Subjects) -> NDArray[np.float64]:
+        """For `bench explain`, as is `attention`."""
+
+        def of(batch: Batch) -> Tensor:
+            return engine.evaluate(
+                lambda rows: probes.contributions(self.module, batch[rows]), batch, torch.float32
+            )
+
+        with self.engine() as engine:
+            return self.feed(subjects).means(of)
+
+    def attention(self, subjects: Subjects) -> dict[probes.Site, NDArray[np.float32]]:
+        return probes.attention(self.module.eval(), self.feed(subjects))
+
+    def state(self) -> State:
+        weights = {f"module.{k}": t.cpu().numpy() for k, t in self.module.state_dict().items()}
+        values = {"shape": dataclasses.asdict(self.shape), "seed": self.seed}
+        return State(weights | self.scaler.arrays(), values)
+
+    def restore(self, state: State, context: Context) -> None:
+        self.scaler = Scaler.restore(state.arrays)
+        self._build(Shape(**state.values["shape"]), state.values["seed"])
+        names = self.module.state_dict()
+        self.module.load_state_dict({k: torch.tensor(state.arrays[f"module.{k}"]) for k in names})
+
+    def prepare(self, train: Subjects) -> None:
+        """Make the untrained module."""
+        self.scaler = Scaler.fit(train.phenotypes_if_any)
+        shape = self.diet.shape(train.runs[0][0].series.shape[1], len(self.scaler.mean))
+        self._build(shape, int(self.context.rng("weights").integers(2**63)))
+
+    def engine(self) -> Engine:
+        return Engine(self.module, self.recipe, self.device, self.network)
+
+    def feed(self, subjects: Subjects) -> Feed:
+        return Feed(subjects.runs, self.scaler(subjects.phenotypes_if_any), self.diet, self.device)
+
+    def _build(self, shape: Shape, seed: int) -> None:
+        self.shape, self.seed = shape, seed
+        self.module = build(self.network, self.parts, shape, seed, self.name).to(self.device)
+
+    def _epoch(
+        self, engine: Engine, feed: Feed, labels: NDArray[np.int64], history: History
+    ) -> Tensor:
+        """Returns the sum of the steps' losses, still on the device."""
+        recipe, streams, epoch = self.recipe, history.streams, len(history.losses)
+        batches = feed.epoch(streams["crops"], labels, engine.interacts)
+        sizes = [len(picks.subjects) for picks in batches]
+        drawn = streams["dropout"].integers(-(2**31), 2**31, sum(sizes), np.int32)
+        keys = torch.from_numpy(drawn).to(self.device).split(sizes)
+        targets = torch.tensor(labels, dtype=torch.float32, device=self.device)
+        note = f"epoch {epoch + 1}/{recipe.epochs}"
+        note += f", validation loss {history.losses[-1]:.3f}" if epoch else ""
+
+        total = torch.zeros((), device=self.device)
+        for step, picks in enumerate(batches):
+            batch, target = feed.batch(picks), targets[picks.subjects]
+            if recipe.mixup:
+                batch, target = _mixed(batch, target, streams["mixup"], recipe.mixup)
+            engine.optimizer.set_rate(recipe.rate((epoch + step / len(batches)) / recipe.epochs))
+            total += engine.step(batch, target, keys[step])
+            self.context.report((epoch + (step + 1) / len(batches)) / recipe.epochs, note)
+        return total
+
+    def _validate(
+        self, engine: Engine, feed: Feed, labels: NDArray[np.int64]
+    ) -> tuple[float, NDArray[np.float64]]:
+        """The loss that picks the epoch, and the logits that it came from."""
+        if self.network.pretext:
+            targets, batches = torch.tensor(labels).float().to(self.device), feed.everything()
+            total = sum(engine.total_loss(feed.batch(p), targets[p.subjects]) for p in batches)
+            return float(total) / sum(len(picks.subjects) for picks in batches), np.empty(0)
+        logits = feed.means(lambda batch: engine.outputs(batch, engine.dtype))
+        # Balanced batches teach even odds, so the classes count evenly here too.
+        weights = 1 / np.bincount(labels)[labels] if self.recipe.balanced else None
+        with np.errstate(invalid="ignore"):
+            losses = np.logaddexp(0, logits) - labels * logits
+        return float(np.average(losses, weights=weights)), logits
+
+
+def _mixed(
+    batch: Batch, labels: Tensor, rng: np.random.Generator, alpha: float
+) -> tuple[Batch, Tensor]:
+    """Mixup: each subject, label included, is blended with another of the batch."""
+    share = float(rng.beta(alpha, alpha))
+    partners = torch.from_numpy(rng.permutation(len(batch))).to(labels.device)
+    series, phenotypes, matrices, labels = (
+        t.lerp(t[partners], share) for t in (*batch.tensors, labels)
+    )
+    return Batch(series, phenotypes, matrices), labels
+
+
+def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    return torch.from_numpy(logits).sigmoid().numpy()

@@ -1,0 +1,1 @@
+"""From a name to plugins: discovery, the grammar, parameters, parts and specs."""
