@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .apply.explanation import explain as explain
     from .apply.prediction import predict as predict
+    from .checks.shortcuts import audit as audit
     from .checks.suite import check as check
     from .checks.suite import checks_for as checks_for
-    from .data.audit import audit as audit
     from .data.draft import draft_cohort_file as draft_cohort_file
     from .data.extract import extract as extract
     from .data.fetch import fetch as fetch
     from .data.loading import load_cohort as load_cohort
+    from .report.checking import check_leaderboard as check_leaderboard
     from .report.comparison import compare as compare
-    from .report.publish import check_leaderboard as check_leaderboard
     from .report.publish import leaderboard as leaderboard
     from .runs.catalog import describe as describe
     from .runs.catalog import list_plugins as list_plugins
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "Result": "runs.result",
     "Slurm": "sweeps.slurm",
-    "audit": "data.audit",
+    "audit": "checks.shortcuts",
     "check": "checks.suite",
-    "check_leaderboard": "report.publish",
+    "check_leaderboard": "report.checking",
     "checks_for": "checks.suite",
     "compare": "report.comparison",
     "describe": "runs.catalog",

@@ -10,6 +10,7 @@ from .development import DEVELOPMENT
 class Tuned:
     """More and larger steps on a schedule, and several crops of each run at test time."""
 
+    version = 1
     developed_on: ClassVar = DEVELOPMENT
 
     def revise(self, default: Recipe) -> Recipe:

@@ -3,7 +3,7 @@
 from .cohort import Cohort, Run, Subject
 from .errors import BenchError, suggest
 from .folds import Fold, deal
-from .naming.discovery import KINDS, load_plugin_file, register
+from .naming.discovery import KINDS, load_plugin_file, load_plugin_files, register
 from .naming.parameters import Between, Count, Rate, Seed
 from .naming.specs import Spec, resolve
 from .protocols import (
@@ -49,6 +49,7 @@ __all__ = [
     "Subjects",
     "deal",
     "load_plugin_file",
+    "load_plugin_files",
     "reads_encoder",
     "register",
     "resolve",

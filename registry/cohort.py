@@ -1,5 +1,6 @@
 """A cohort: its subjects, their runs, and a fingerprint of the content."""
 
+import copy
 import functools
 import hashlib
 import itertools
@@ -102,6 +103,11 @@ class Subject:
             group=None if self.group is None else str(self.group),
         )
 
+    @property
+    def family(self) -> tuple[str, str]:
+        """The same for relatives, and for nobody else."""
+        return ("id", self.id) if self.group is None else ("group", self.group)
+
     def __reduce__(self) -> tuple[type["Subject"], tuple[object, ...]]:
         return Subject, tuple((vars(self) | {"phenotypes": dict(self.phenotypes)}).values())
 
@@ -122,6 +128,10 @@ class Cohort:
     simulated: bool = False
     # The ids of those whose label only fills its place. Such a cohort is scored, and never split.
     unlabelled: frozenset[str] = field(default=frozenset(), repr=False)
+    # The words of each phenotype that was given as words, and coded as "name=word".
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
+    # No argument sets this, so a cohort that is made or changed in Python is always private.
+    public_labels: bool = field(default=False, init=False, repr=False)
 
     def __post_init__(self) -> None:
         subjects = tuple(sorted(self.subjects, key=lambda subject: subject.id))
@@ -144,6 +154,12 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.subjects)
 
+    def with_public_labels(self) -> "Cohort":
+        """The same cohort, whose per-subject scores a leaderboard may publish."""
+        public = copy.copy(self)
+        public.__dict__["public_labels"] = True
+        return public
+
     @property
     def title(self) -> str:
         detail = "simulated" if self.simulated else self.atlas
@@ -160,6 +176,25 @@ class Cohort:
     @functools.cached_property
     def phenotypes(self) -> tuple[str, ...]:
         return tuple(sorted({name for subject in self.subjects for name in subject.phenotypes}))
+
+    def content_hash(self, input: str) -> str:
+        """Of one input that a model may read, for all the subjects."""
+        if input == "series":
+            return self._series_hash
+        rows = [
+            {"phenotypes": dict(s.phenotypes), "site": s.site, "motion": s.motion}[input]
+            for s in self.subjects
+        ]
+        return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
+
+    @functools.cached_property
+    def _series_hash(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.rois).encode())
+        for subject in self.subjects:
+            digest.update(json.dumps([(len(run.series), run.tr) for run in subject.runs]).encode())
+            for run in subject.runs:
+                digest.update(run.series.data)
+        return digest.hexdigest()[:16]
 
     @functools.cached_property
     def fingerprint(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cohort import Run
+from .memory import require_memory
 from .threads import in_threads
 
 Matrices = NDArray[np.floating[Any]]  # ROI × ROI in the last two axes
@@ -27,6 +28,14 @@ def connectivity(subjects: Sequence[Sequence[Run]], kind: Kind = "pearson") -> N
     so they are shrunk. `pearson` is not. A flat ROI is correlated with no other.
     """
     new = [run for runs in subjects for run in runs if kind not in _known.setdefault(run, {})]
+    if new:
+        rois = new[0].series.shape[1]
+        require_memory(
+            # A float32 matrix for each new run, and two for each subject: the result, and a copy.
+            4 * rois**2 * (len(new) + 2 * len(subjects)),
+            f"The connectivity of {len(subjects):,} subjects with {rois:,} ROIs",
+            "Use an atlas with fewer ROIs, or a machine with more memory.",
+        )
     for run, matrix in zip(new, in_threads(functools.partial(_matrix, kind), new), strict=True):
         _known[run][kind] = matrix
     means = [sum(_known[run][kind] for run in runs) / len(runs) for runs in subjects]

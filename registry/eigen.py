@@ -1,10 +1,9 @@
 """Eigenvectors in float32, on many threads. NumPy widens to float64, and SciPy holds the GIL."""
 
-# mypy: disallow-untyped-decorators=False
-
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from .compiling import compiled
 
 Array = NDArray[np.float32]
 
@@ -18,6 +17,6 @@ def eigh(matrices: Array) -> tuple[Array, Array]:
     return values, rows.swapaxes(1, 2)
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _eigh(matrix: Array) -> tuple[Array, Array]:
     return np.linalg.eigh(matrix)

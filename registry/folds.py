@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .cohort import Cohort, Subject
+from .cohort import Cohort
 from .errors import BenchError
 
 VALIDATION_SHARE = 5  # one part in five
@@ -23,8 +23,8 @@ class Fold:
     def holding_out(cls, cohort: Cohort, test: Iterable[int], seed: int) -> "Fold":
         """Test on these rows. Of the others, bar relatives of the tested, a fifth validates."""
         held = tuple(sorted(test))
-        families = {_family(cohort.subjects[row]) for row in held}
-        rest = [row for row, s in enumerate(cohort.subjects) if _family(s) not in families]
+        families = {cohort.subjects[row].family for row in held}
+        rest = [row for row, s in enumerate(cohort.subjects) if s.family not in families]
         validation = deal(cohort, rest, VALIDATION_SHARE, f"validation {seed}")[0]
         return cls(tuple(sorted(set(rest) - set(validation))), tuple(validation), held)
 
@@ -35,8 +35,10 @@ class Fold:
         for name, rows in parts.items():
             if not rows:
                 raise BenchError(f"{where} has no {name} subject: the cohort is too small for it.")
+            if len({*rows}) < len(rows) or not 0 <= min(rows) <= max(rows) < len(cohort):
+                raise BenchError(f"{where} has a {name} row twice, or one outside the cohort.")
             for subject in (cohort.subjects[row] for row in rows):
-                if (other := seen.setdefault(_family(subject), name)) != name:
+                if (other := seen.setdefault(subject.family, name)) != name:
                     raise BenchError(
                         f"{where} has subject {subject.id}, or a relative, in {other} and {name}."
                     )
@@ -51,7 +53,7 @@ def deal(cohort: Cohort, rows: Iterable[int], hands: int, seed: str) -> list[lis
     """
     families: dict[tuple[str, str], list[int]] = defaultdict(list)
     for row in rows:
-        families[_family(cohort.subjects[row])].append(row)
+        families[cohort.subjects[row].family].append(row)
 
     def strata(members: list[int]) -> list[tuple[int, str]]:
         return sorted((cohort.subjects[row].label, cohort.subjects[row].site) for row in members)
@@ -70,7 +72,3 @@ def deal(cohort: Cohort, rows: Iterable[int], hands: int, seed: str) -> list[lis
         dealt[hand] += members
         counts[hand].update(wanted)
     return [sorted(hand) for hand in dealt]
-
-
-def _family(subject: Subject) -> tuple[str, str]:
-    return ("id", subject.id) if subject.group is None else ("group", subject.group)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
 
 from .recipe import Recipe
 
@@ -51,9 +51,6 @@ class Estimator(Protocol):
 
     It receives the inputs in `needs`, and no others. An optional attribute `accepts` names
     more, which it receives where the cohort has them and the user allows them.
-
-    For `bench explain`, an optional `contributions(subjects)` gives each ROI's share of each logit,
-    as (subject, ROI) or (subject, ROI, ROI). Without it, each ROI is flattened in turn.
     """
 
     @property
@@ -69,15 +66,35 @@ class Estimator(Protocol):
     def restore(self, state: State, context: Context) -> None: ...
 
 
+@runtime_checkable
+class Contributing(Protocol):
+    """An estimator that explains itself. For others, `bench explain` flattens each ROI in turn."""
+
+    def contributions(self, subjects: Subjects) -> NDArray[Any]:
+        """Each ROI's share of each logit, as (subject, ROI) or (subject, ROI, ROI)."""
+
+
+@runtime_checkable
 class Trainer(Estimator, Protocol):
     """A network, as an estimator."""
+
+    validation_scores: list[float]  # at the epoch that was kept
 
     def outputs(self, subjects: Subjects) -> NDArray[np.float64]:
         """The module's output for each subject, averaged over their runs."""
 
+    def attention(self, subjects: Subjects) -> dict[Any, NDArray[np.float32]]:
+        """Each subject's maps, by the layer that they come from."""
+
 
 class Context(Protocol):
     """What the harness lends to one job."""
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def fold(self) -> int: ...
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A new random stream, made from the seed, the fold and `purpose` alone."""

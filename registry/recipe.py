@@ -40,6 +40,12 @@ class Recipe:
         """The fields that define a job. Like the device, the rest change only time and rounding."""
         return {k: v for k, v in dataclasses.asdict(self).items() if k not in ("kernels", "graphs")}
 
+    @property
+    def departures(self) -> dict[str, object]:
+        """The part of `method` that is not at its default, so that a new field changes no key."""
+        defaults = Recipe().method
+        return {key: value for key, value in self.method.items() if value != defaults[key]}
+
     def rate(self, done: float) -> float:
         """The learning rate once a share `done` of all the steps has been taken."""
         if done < self.warmup:

@@ -40,6 +40,7 @@ def _isolated(tmp_path, tmp_path_factory, monkeypatch):
     for variable in ("BOLDBENCH_CACHE", "BOLDBENCH_DATA"):
         monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("own")))
     monkeypatch.setattr(discovery, "_registered", {})
+    monkeypatch.setattr(discovery, "_helpers", {})
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import glob
-import json
 import re
 import shlex
 import shutil
@@ -14,6 +13,7 @@ import pytest
 from boldbench.benchmark import cli
 from boldbench.benchmark.data import loading
 from boldbench.benchmark.report import layout
+from boldbench.benchmark.report.pages import Page
 from boldbench.benchmark.sweeps.plan import plan_sweep
 from boldbench.plugins.datasets.demo import Demo
 
@@ -31,17 +31,18 @@ def blocks(page, language):
 @pytest.fixture
 def _stand_ins(monkeypatch):
 
-    load = loading._load
+    load = loading._read
 
-    def small(data, data_dir, atlas, unlabelled):
-        if str(data) not in ("demo", "adhd200", "cni"):
-            return load(data, data_dir, atlas, unlabelled)
+    def small(request, unlabelled):
+        data, atlas = request.word, request.atlas
+        if data not in ("demo", "adhd200", "cni"):
+            return load(request, unlabelled)
         cohort = Demo(40, rois=6, frames=48, sites=2, seed=len(data)).load(None, None)
         holdout = cohort.holdout if data == "demo" else ()
         real = {"name": data, "atlas": atlas, "simulated": data == "demo", "holdout": holdout}
-        return dataclasses.replace(cohort, **real)
+        return dataclasses.replace(cohort, **real).with_public_labels()
 
-    monkeypatch.setattr(loading, "_load", small)
+    monkeypatch.setattr(loading, "_read", small)
     shutil.copytree(ROOT / "examples", "examples")
     Path("quick.toml").write_text(blocks(ROOT / "docs/sweeps.md", "toml")[0])
     for number, row in enumerate(lab.rows(40)):
@@ -87,13 +88,13 @@ def test_the_programs_and_the_grid():
 
 
 def test_the_readmes_table_is_the_published_one():
-    summary = json.loads((ROOT / "leaderboards/adhd200-aal-kfold5/summary.json").read_text())
-    table = layout.ranking(summary["rows"])
+    rows = Page.read(ROOT / "leaderboards/adhd200-aal-kfold5").rows
+    table = layout.ranking(rows)
     columns = "AUC within site", "95%", "AUC across sites", "Acc."
     places = [table.headings.index(name) for name in columns]
     published = {
-        (row["label"], row["phenotypes"]): [cells[place] for place in places]
-        for row, cells in zip(summary["rows"], table.rows, strict=True)
+        (row.label, row.phenotypes): [cells[place] for place in places]
+        for row, cells in zip(rows, table.rows, strict=True)
     }
     pattern = r"^\| `(\S+)`[^|]*\| ([^|]+) \| (0\.\d+) \| (\S+) \| (0\.\d+) \| (0\.\d+) \|$"
     shown = re.findall(pattern, (ROOT / "README.md").read_text(), re.MULTILINE)

@@ -1,38 +1,29 @@
 """`bench explain`: what a result's models rest on, judged on the subjects that they never saw."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...registry import BenchError, Cohort, Estimator, Subjects, load_plugin_file
+from ...registry import BenchError, Cohort, Estimator, Subjects, load_plugin_files
 from ...registry.connectivity import edges
+from ...registry.io.writing import check_writable
 from ...registry.paths import user_path
+from ...registry.protocols import Contributing, Trainer
 from ..data.loading import load_cohort
+from ..data.twins import families
 from ..output.progress import Progress
 from ..runs.result import Result
-from ..runs.store import check_writable
-from .importance import Importance, Tally, Values, occlusions
-from .regions import Regions, load_regions
+from .findings import Explanation
+from .importance import Tally, Values, occlusions
+from .regions import load_regions
+from .report import shown_rows, write_report
 
 if TYPE_CHECKING:
     from ..training.probes import Site
-
-
-@dataclass
-class Explanation:
-    result: Result
-    cohort: Cohort = field(repr=False)
-    regions: Regions = field(repr=False)
-    method: str
-    rois: Importance
-    edges: Importance | None  # in the order of `connectivity.edges`
-    rows: list[int] = field(repr=False)  # of the cohort: the held-out subjects, as in `maps`
-    maps: "dict[Site, Values]" = field(repr=False)  # a map a subject, averaged over seeds
-    report: Path
 
 
 def explain(
@@ -50,10 +41,7 @@ def explain(
     quiet: bool = False,
 ) -> Explanation:
     """Write the report, by default in the result's folder. The cohort is sought where it was."""
-    from .report import shown_rows, write_report
-
-    for file in plugins:
-        load_plugin_file(file)
+    load_plugin_files(plugins)
     result = result if isinstance(result, Result) else Result.load(result)
     cohort = _cohort(result, data, data_dir)
     places = load_regions(cohort.rois, regions, atlas_image)
@@ -61,45 +49,67 @@ def explain(
     check_writable(folder)
     row_of = {subject.id: row for row, subject in enumerate(cohort.subjects)}
     tested = {job.fold: [row_of[id] for id in job.subjects] for job in result.jobs}
-    rows = [*itertools.chain(*tested.values())]
+    rows = list(dict.fromkeys(itertools.chain(*tested.values())))
     shown = shown_rows(cohort, rows, subjects)
 
-    by_roi, by_edge, maps = Tally(), Tally(), dict["Site", list[Values]]()
+    family = families(cohort)
+    awaited = [family[row] for own in tested.values() for row in own]
+    by_roi, by_edge, fold_maps = Tally(awaited), Tally(awaited), []
     with Progress(len(result.jobs), quiet) as progress:
         for fold, own in tested.items():
-            held_out = Subjects.of(cohort, own, result.experiment["inputs"])
-            found: list[Values] = []
-            seen: list[dict[Site, Values]] = []
+            held_out = Subjects.of(cohort, own, result.experiment.inputs)
+            found, seed_maps = [], []
             for job in (job for job in result.jobs if job.fold == fold):
                 progress.start(job.title)
                 estimator = result.estimator(fold, job.seed, device)
                 method, shares = _contributions(estimator, held_out, len(cohort.rois), occlude)
                 found.append(shares)
-                seen.append(getattr(estimator, "attention", lambda _: {})(held_out))
+                seed_maps.append(
+                    estimator.attention(held_out) if isinstance(estimator, Trainer) else {}
+                )
                 progress.finish(job.title, "explained")
             truth = Subjects.of(cohort, own, ["labels", "site"])
+            people = truth.labels, truth.sites, [family[row] for row in own]
             if all(shares.ndim == 3 for shares in found):
-                by_edge.add([2 * edges(shares) for shares in found], truth.labels, truth.sites)
-            by_roi.add([s.sum(2) if s.ndim == 3 else s for s in found], truth.labels, truth.sites)
-            for site in seen[0]:
-                if len({np.shape(one.get(site, 0)) for one in seen}) == 1:
-                    maps.setdefault(site, []).append(np.mean([one[site] for one in seen], 0))
+                by_edge.add([2 * edges(shares) for shares in found], *people)
+            by_roi.add([s.sum(2) if s.ndim == 3 else s for s in found], *people)
+            fold_maps.append({at: np.mean(maps, 0) for at, maps in _common(seed_maps).items()})
     if not by_roi.fits:
         raise BenchError("No fold tests both a case and a control from one site.")
 
-    # The members of a grid may differ in their layers, or their sizes.
-    whole = {
-        site: np.concatenate(own)
-        for site, own in maps.items()
-        if len(own) == len(tested) and len({one.shape[1:] for one in own}) == 1
-    }
-    by_edges = by_edge.importance() if len(by_edge.fits) == len(by_roi.fits) else None
     explanation = Explanation(
-        result, cohort, places, method, by_roi.importance(), by_edges, rows, whole,
-        folder / "report.md",
-    )  # fmt: skip
+        result=result,
+        cohort=cohort,
+        regions=places,
+        method=method,
+        rois=by_roi.importance(),
+        edges=by_edge.importance() if len(by_edge.fits) == len(by_roi.fits) else None,
+        rows=rows,
+        maps={at: _by_subject(maps, tested, rows) for at, maps in _common(fold_maps).items()},
+        report=folder / "report.md",
+    )
     write_report(explanation, shown)
     return explanation
+
+
+def _common(several: "list[dict[Site, Values]]") -> "dict[Site, list[Values]]":
+    """The maps that all have, at one size. The members of a grid may differ in their layers."""
+    return {
+        at: [maps[at] for maps in several]
+        for at, first in several[0].items()
+        if all(at in maps and maps[at].shape[1:] == first.shape[1:] for maps in several)
+    }
+
+
+def _by_subject(by_fold: list[Values], tested: dict[int, list[int]], rows: list[int]) -> Values:
+    """A map for each of `rows`: the mean over the folds that test that subject."""
+    place = {row: index for index, row in enumerate(rows)}
+    means = np.zeros((len(rows), *by_fold[0].shape[1:]), np.float32)
+    times = Counter(itertools.chain(*tested.values()))
+    for maps, own in zip(by_fold, tested.values(), strict=True):
+        for row, one in zip(own, maps, strict=True):
+            means[place[row]] += one / times[row]
+    return means
 
 
 def _contributions(
@@ -107,24 +117,29 @@ def _contributions(
 ) -> tuple[str, Values]:
     if not subjects.has("series"):
         return "none", np.zeros((len(subjects), rois))
-    own: Any = getattr(estimator, "contributions", None)
-    if occlude or own is None:
+    if occlude or not isinstance(estimator, Contributing):
         return "occlusion", occlusions(estimator, subjects)
-    return "gradient" if hasattr(estimator, "module") else "own", own(subjects)
+    method = "gradient" if isinstance(estimator, Trainer) else "own"
+    return method, estimator.contributions(subjects)
 
 
 def _cohort(
     result: Result, data: str | Path | Cohort | None, data_dir: str | Path | None
 ) -> Cohort:
-    record, training = result.experiment["data"], result.training(result.jobs[0])
+    """It must have the result's subjects, and the inputs that its models read."""
+    record, training = result.experiment, result.training(result.jobs[0])
     if data is None:
         data, data_dir = training.data, data_dir or training.data_dir
     if data is None:
         raise BenchError("This result's cohort was made in Python. Pass it again, as `data`.")
-    cohort = load_cohort(data, data_dir, training.atlas, record["permute_labels"])
-    if cohort.fingerprint != record["fingerprint"]:
+    cohort = load_cohort(data, data_dir, training.atlas, record.data.permute_labels)
+    people = {(subject.id, subject.label, subject.site) for subject in cohort.subjects}
+    tested = {one for j in result.jobs for one in zip(j.subjects, j.labels, j.sites, strict=True)}
+    contents = {name: cohort.content_hash(name) for name in record.inputs}
+    same = record.test and tested <= people and contents == record.contents
+    if not same and cohort.fingerprint != record.data.fingerprint:
         raise BenchError(
-            f"The result is on a cohort with the fingerprint {record['fingerprint']}, and "
+            f"The result is on a cohort with the fingerprint {record.data.fingerprint}, and "
             f"{cohort.title} has {cohort.fingerprint}. Name its own with --data or --data-dir."
         )
     return cohort

@@ -2,6 +2,8 @@
 
 import functools
 import math
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Estimator, Run, Subjects
-from ..stats.metrics import logits
-from ..stats.resampling import LEVEL, REUSE, holm
+from ...registry.numerics import centred_within, logits
+from ..stats.resampling import LEVEL, REUSE
+from ..stats.significance import holm
 
 AGREEMENT = 0.8  # the share of fits in which a stable ROI must help
 
@@ -55,27 +58,31 @@ class Importance:
 class Tally:
     """Takes the contributions of each fold's held-out subjects, and keeps only sums."""
 
-    def __init__(self) -> None:
+    def __init__(self, families: Iterable[str]) -> None:
+        """`families` has that of each subject of each fold to come."""
         self.fits: list[Values] = []
         self.folds, self.total, self.squares, self.weight = 0, np.array(0.0), np.array(0.0), 0.0
+        self._awaited, self._open = Counter(families), dict[str, Values]()
 
-    def add(self, by_seed: list[Values], labels: Values, sites: Values) -> None:
+    def add(
+        self, by_seed: list[Values], labels: Values, sites: Values, families: list[str]
+    ) -> None:
         """Each of `by_seed` is subjects × ROIs or edges."""
-        members = np.equal.outer(np.unique(sites), sites)
-        site = members.argmax(0)
-
-        def centred(values: Values) -> Values:
-            return values - (members / members.sum(1, keepdims=True) @ values)[site]
-
-        contrast = centred(labels)
+        contrast = centred_within(sites, labels)
         if weight := float(contrast @ contrast):
             self.fits += [contrast @ own / weight for own in by_seed]
-            terms = contrast[:, None] * centred(np.mean(by_seed, 0))
-            self.total, self.squares = self.total + terms.sum(0), self.squares + (terms**2).sum(0)
             self.folds, self.weight = self.folds + 1, self.weight + weight
+        terms = contrast[:, None] * centred_within(sites, np.mean(by_seed, 0))
+        self.total = self.total + terms.sum(0)
+        # Relatives, and one subject in several folds, are one piece of evidence.
+        for family, term in zip(families, terms, strict=True):
+            self._open[family] = self._open.get(family, 0) + term
+            self._awaited[family] -= 1
+            if not self._awaited[family]:
+                self.squares = self.squares + self._open.pop(family) ** 2
 
     def importance(self) -> Importance:
-        """With no effect, each subject's term is as likely negative as positive: z = Σt / √Σt²."""
+        """With no effect, each family's term is as likely negative as positive: z = Σt / √Σt²."""
         from scipy.special import ndtr
 
         spread = np.sqrt(self.squares * (REUSE if self.folds > 1 else 1))

@@ -8,11 +8,12 @@ import numpy as np
 
 from ...registry import BenchError, Cohort
 from ...registry.io import id_key
+from ...registry.io.writing import save_file
 from ..output.tables import Table, csv_text, markdown_text
-from ..runs.labels import cohort_title, model_title
-from ..runs.store import save_file
+from ..output.words import figure
+from ..runs.key import unchecked_note
 from . import pictures
-from .explanation import Explanation
+from .findings import Explanation
 from .importance import AGREEMENT, Importance, Values
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def shown_rows(cohort: Cohort, tested: list[int], ids: Iterable[str]) -> list[in
 def conclusion(found: Explanation) -> str:
     stable, fits = int(found.rois.stable.sum()), len(found.result.jobs)
     if not stable:
-        return "Nothing is stable: no ROI's importance can be told from chance."
+        return "Nothing is stable: no ROI's importance is significantly above zero."
     text = f"{stable} of {len(found.cohort.rois)} ROIs are stable."
     return text + " There is only one fit, so that is over subjects alone." * (fits == 1)
 
@@ -57,13 +58,16 @@ def write_report(found: Explanation, shown: list[int]) -> None:
 
 def _introduction(found: Explanation) -> Iterator[str]:
     record, auc = found.result.experiment, found.result.metrics.auc_within_site
-    yield f"# {markdown_text(model_title(record))}"
+    yield f"# {markdown_text(record.title)}"
     yield (
-        f"{markdown_text(cohort_title(record))}, split {markdown_text(record['split'])}: "
+        f"{markdown_text(record.place)}: "
         f"{len(found.rows)} held-out subjects and {len(found.result.jobs)} fits, with an AUC "
-        f"within site of {auc:.3f}. This describes what the model uses. It does not show a cause."
+        f"within site of {figure(auc)}. This describes what the model uses. "
+        "It does not show a cause."
     )
     yield f"**{conclusion(found)}**"
+    if note := unchecked_note(record):
+        yield markdown_text(note)
 
 
 def _rois(found: Explanation) -> Iterator[str]:

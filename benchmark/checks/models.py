@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Cohort, Estimator, Run, Subjects
+from ...registry.numerics import logits
 from ..data.loading import load_cohort
 from ..runs.context import JobContext
 from ..runs.model import Model
 from ..runs.store import load_state, save_state
-from ..stats.metrics import logits
 from .verdicts import Inapplicable, require, require_alike
 
 # More ROIs than `rank` keeps, and runs of several lengths.
@@ -47,7 +47,7 @@ class ModelTrial:
     def check_repeatable(self) -> None:
         """The same seed gives the same fit."""
         again = _logits(self._fit(self.inputs), self.test)
-        exact = not any(fit["device"].startswith(("cuda", "mps")) for fit in self.context.fits)
+        exact = not any(fit.device.startswith(("cuda", "mps")) for fit in self.context.fits)
         fault = "A second fit gave other scores. Draw from `context.rng` or torch's generator"
         require_alike(again, self.scores, fault, 0 if exact else 10 * self.tolerance)
 
@@ -78,9 +78,9 @@ class ModelTrial:
     def check_save_and_load(self) -> None:
         """A model restored from its files gives the same scores."""
         with tempfile.TemporaryDirectory() as folder:
-            save_state(Path(folder), self.fitted.state())
-            state = load_state(Path(folder))
-        context = JobContext(0, 0, self.device, self.model.recipe)
+            checksums = save_state(Path(folder), self.fitted.state())
+            state = load_state(Path(folder), checksums)
+        context = JobContext(0, 0, self.device, recipe=self.model.recipe)
         restored = self.model.estimator(context)
         restored.restore(state, context)
         found = _logits(restored, self.test)
@@ -116,10 +116,10 @@ class ModelTrial:
         return ROUNDING * max(np.abs(self.scores).max(), 0.1)
 
     def _fit(self, inputs: tuple[str, ...]) -> Estimator:
-        self.context = JobContext(0, 0, self.device, self.model.recipe)
+        self.context = JobContext(0, 0, self.device, recipe=self.model.recipe)
         estimator = self.model.estimator(self.context)
-        parts = (Subjects.of(_cohort(), rows, (*inputs, "labels")) for rows in (TRAIN, VALIDATION))
-        estimator.fit(next(parts), next(parts), self.context)
+        train = Subjects.of(_cohort(), TRAIN, (*inputs, "labels"))
+        estimator.fit(train, Subjects.of(_cohort(), VALIDATION, (*inputs, "labels")), self.context)
         return estimator
 
     def _cut(self, lengths: list[int]) -> Subjects:
@@ -141,9 +141,10 @@ class ModelTrial:
             raise Inapplicable("It is not a network.")
         import torch
 
-        from ..training.trainer import Trainer, seeded
+        from ..training.building import seeded
+        from ..training.trainer import Trainer
 
-        trainer = model.estimator(JobContext(0, 0, self.device, model.recipe))
+        trainer = model.estimator(JobContext(0, 0, self.device, recipe=model.recipe))
         assert isinstance(trainer, Trainer)
         train = Subjects.of(_cohort(), TRAIN, (*self.inputs, "labels"))
         trainer.prepare(train)

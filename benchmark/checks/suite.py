@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ...registry import BenchError, load_plugin_file
+from ...registry import BenchError, load_plugin_files
 from ...registry.naming.discovery import MODEL_KINDS
 from ...registry.naming.parts import Part
 from ..runs.catalog import named_part
@@ -59,8 +59,7 @@ def checks_for(
     plugins: Iterable[str | Path] = (),
 ) -> list[Check]:
     """The checks of a model or of any one plugin, not yet run. A dataset may need its folder."""
-    for file in plugins:
-        load_plugin_file(file)
+    load_plugin_files(plugins)
     part = named_part(name)
     trial: Any
     if part is None or part.kind in MODEL_KINDS:

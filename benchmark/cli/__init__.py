@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from . import data, kernels, models, reports, saved, sweeps
+from . import data, kernels, models, output, reports, saved, sweeps
 
 
 class Bench(click.Group):
@@ -13,9 +13,15 @@ class Bench(click.Group):
         ctx.meta["command"] = shlex.join(["bench", *args])  # for a page to quote
         return super().parse_args(ctx, args)
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        output.print_in_any_encoding()
+        return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         from ...registry import BenchError
+        from ..training.allocator import allow_tuning
 
+        allow_tuning()
         try:
             return super().invoke(ctx)
         except BenchError as error:

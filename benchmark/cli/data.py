@@ -8,6 +8,7 @@ import click
 
 from . import output
 from .options import (
+    Command,
     atlas_option,
     data_dir_option,
     data_option,
@@ -21,7 +22,7 @@ def data() -> None:
     """Get a cohort in, and look at it before training."""
 
 
-@data.command()
+@data.command(cls=Command)
 @click.argument("name")
 @click.option("--atlas", metavar="A", help="A parcellation, or several, as in cc200,aal.")
 @data_dir_option
@@ -34,7 +35,7 @@ def fetch(**options: Any) -> None:
     fetch(**options)
 
 
-@data.command()
+@data.command(cls=Command)
 @data_option
 @data_dir_option
 @atlas_option
@@ -43,7 +44,7 @@ def fetch(**options: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every id.")
 def check(out: str, as_json: bool, **options: Any) -> None:
     """Audit a cohort: who is in it, what is wrong, and what gives the label away."""
-    from ..data.audit import audit
+    from ..checks.shortcuts import audit
     from . import display
 
     found = audit(**options)
@@ -51,7 +52,7 @@ def check(out: str, as_json: bool, **options: Any) -> None:
     click.echo(f"Figure: {found.write_figure(out)}", err=True)
 
 
-@data.command()
+@data.command(cls=Command)
 @click.argument("directory", metavar="DIR")
 def init(directory: str) -> None:
     """Draft DIR/cohort.toml from the series and the sheet in DIR."""
@@ -60,7 +61,7 @@ def init(directory: str) -> None:
     _show_draft(draft_cohort_file(directory))
 
 
-@data.command()
+@data.command(cls=Command)
 @click.argument("source")
 @click.option("--atlas", required=True, metavar="A", help="A label image, or a name such as aal.")
 @click.option("--out", required=True, metavar="DIR", help="For the series and the cohort file.")

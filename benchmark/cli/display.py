@@ -9,8 +9,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 
 from ...registry.naming.names import spell
-from ..runs.caveats import imaging_only
-from ..runs.labels import cohort_title
+from ..output.words import figures, numbered
 
 if TYPE_CHECKING:
     from ..apply.prediction import Prediction
@@ -33,26 +32,29 @@ def show(renderables: Iterable[RenderableType]) -> None:
 def result_view(result: "Result") -> Iterator[RenderableType]:
     experiment, rows = result.experiment, result.predictions
     yield ""
-    yield _titled(result.model, experiment["preset"])
+    yield _titled(result.model, experiment.preset)
     yield (
-        f"{cohort_title(experiment)}, split {experiment['split']}, "
-        f"{_counted('seed', result.seeds)}. Inputs: {', '.join(experiment['inputs']) or 'none'}"
-        + (" (imaging only)." if imaging_only(experiment["inputs"]) else ".")
+        f"{experiment.place}, "
+        f"{numbered('seed', result.seeds)}. Inputs: {', '.join(experiment.inputs) or 'none'}"
+        + (" (imaging only)." if experiment.imaging_only else ".")
     )
-    yield from experiment["caveats"]
-    if len(result.folds) < experiment["folds"]:
-        yield f"Only {_counted('fold', result.folds)} of {experiment['folds']}."
+    yield from experiment.caveats
+    yield from (f"A third party's kernel may have run: {name}." for name in experiment.kernels)
+    if len(result.folds) < experiment.folds:
+        yield f"Only {numbered('fold', result.folds)} of {experiment.folds}."
 
     table = new_table("", "n", "cases", *METRIC_HEADINGS, numbers_from=1)
-    once = rows[rows.seed == result.seeds[0]]
     for column in ("fold", "site", "seed"):
         if len(groups := result.by(column)) > 1:
             for value, metrics in groups.items():
-                chosen = once if column == "seed" else once[getattr(once, column) == value]
+                chosen = rows[vars(rows)[column] == value]
                 name = value if column == "site" else f"{column} {value}"
-                table.add_row(name, *_cells(chosen.label.tolist(), dataclasses.astuple(metrics)))
+                table.add_row(
+                    name,
+                    *_cells(chosen.label[chosen.people].tolist(), dataclasses.astuple(metrics)),
+                )
             table.add_section()
-    overall = _cells(once.label.tolist(), dataclasses.astuple(result.metrics))
+    overall = _cells(rows.label[rows.people].tolist(), dataclasses.astuple(result.metrics))
     table.add_row("all", *overall, style="bold")
     yield table
     yield f"{'Read from disk. It took' if result.cached else 'Took'} {result.seconds:.1f} s."
@@ -62,8 +64,8 @@ def result_view(result: "Result") -> Iterator[RenderableType]:
 def prediction_view(found: "Prediction") -> Iterator[RenderableType]:
     record, cohort, summary = found.result.experiment, found.cohort, found.summary()
     yield ""
-    yield _titled(found.result.model, record["preset"])
-    yield f"{summary['models']} fits to {cohort_title(record)}, applied to {cohort.title}."
+    yield _titled(found.result.model, record.preset)
+    yield f"{summary['models']} fits to {record.data.title}, applied to {cohort.title}."
     if found.metrics:
         labels = [s.label for s, kept in zip(cohort.subjects, found.measured, strict=True) if kept]
         table = new_table("n", "cases", *METRIC_HEADINGS, numbers_from=0)
@@ -125,7 +127,7 @@ def check_view(subject: str, outcomes: "list[Outcome]") -> Iterator[RenderableTy
 
 
 def audit_view(audit: "Audit") -> Iterator[RenderableType]:
-    from ..output.progress import introduction
+    from ..data.introduction import introduction
 
     yield from introduction(audit.cohort)
     sites = new_table(
@@ -186,13 +188,5 @@ def _titled(name: str, preset: str | None) -> str:
     return f"{name} ({preset})" if preset else name
 
 
-def _counted(noun: str, numbers: list[int]) -> str:
-    return f"{noun}{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
-
-
 def _cells(labels: list[int], metrics: tuple[float | None, ...]) -> list[str]:
     return [str(len(labels)), str(sum(labels)), *figures(metrics)]
-
-
-def figures(metrics: Iterable[float | None]) -> list[str]:
-    return ["n/a" if value is None else f"{value:.3f}" for value in metrics]

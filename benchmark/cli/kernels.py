@@ -6,6 +6,7 @@ import click
 
 from . import output
 from .options import (
+    Command,
     device_option,
     plugin_option,
     set_option,
@@ -19,7 +20,7 @@ def _shapes(ctx: click.Context, option: click.Parameter, given: tuple[str]) -> l
         raise click.BadParameter("write four whole numbers, as in 128,4,190,64.") from None
 
 
-@click.command()
+@click.command(cls=Command)
 @device_option
 @click.option("--op", "operations", multiple=True, metavar="NAME", help="A mask, or additive.")
 @click.option("--kernel", "implementations", multiple=True, metavar="NAME", help="Only this one.")

@@ -6,18 +6,20 @@ import click
 
 from . import completion, output
 from .options import (
+    Command,
     atlas_option,
     data_dir_option,
     data_option,
     device_option,
     out_option,
+    permute_option,
     plugin_option,
     set_option,
     split_option,
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--model",
     required=True,
@@ -33,7 +35,8 @@ from .options import (
 @click.option("--fold", "folds", multiple=True, type=int, metavar="N", help="Only this, from 0.")
 @set_option
 @click.option("--no-phenotypes", is_flag=True, help="Give the model imaging only.")
-@click.option("--permute-labels", type=int, metavar="SEED", help="A null run: within each site.")
+@permute_option
+@click.option("--force", is_flag=True, help="Fit again, and replace what is stored.")
 @device_option
 @out_option
 @plugin_option
@@ -47,7 +50,7 @@ def run(folds: tuple[int], no_phenotypes: bool, as_json: bool, **options: Any) -
     output.report(as_json, result.summary, display.result_view(result))
 
 
-@click.command("list")
+@click.command("list", cls=Command)
 @click.argument("kind", required=False)
 @click.option("--check", is_flag=True, help="Import each one, and report those that fail.")
 @plugin_option
@@ -62,7 +65,7 @@ def list_(kind: str | None, check: bool, plugins: tuple[str]) -> None:
         raise click.ClickException("\n".join(problems))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("name", shell_complete=completion.plugins)
 @plugin_option
 def describe(name: str, plugins: tuple[str]) -> None:
@@ -73,7 +76,7 @@ def describe(name: str, plugins: tuple[str]) -> None:
     display.show(display.description_view(catalog.describe(name, plugins)))
 
 
-@click.command("check")
+@click.command("check", cls=Command)
 @click.argument("name", shell_complete=completion.plugins)
 @device_option
 @data_dir_option

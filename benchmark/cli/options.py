@@ -5,6 +5,22 @@ import click
 from . import completion
 
 
+class Command(click.Command):
+    """Refuses an option that takes one value and is given two, of which click would drop one."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if single and given.count(option) > 1 and not ctx.resilient_parsing:
+                raise click.UsageError(
+                    f"{option.opts[0]} takes one value, and is given {given.count(option)} times. "
+                    "Run the command once for each, or list the values in a suite.",
+                    ctx,
+                )
+        return super().parse_args(ctx, args)
+
+
 def parse_settings(
     ctx: click.Context, option: click.Parameter, given: tuple[str]
 ) -> dict[str, str]:
@@ -47,4 +63,7 @@ split_option = click.option(
     metavar="S",
     shell_complete=completion.of_kind("splits"),
     help="official, kfold or loso.  [default: official if whole, or kfold]",
+)
+permute_option = click.option(
+    "--permute-labels", type=int, metavar="SEED", help="A null run: within each site."
 )

@@ -6,23 +6,26 @@ import click
 
 from . import completion, output
 from .options import (
+    Command,
     atlas_option,
     data_dir_option,
     data_option,
     out_option,
+    permute_option,
     plugin_option,
     set_option,
     split_option,
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("first", metavar="A", shell_complete=completion.models)
 @click.argument("second", metavar="B", shell_complete=completion.models)
 @data_option
 @data_dir_option
 @atlas_option
 @split_option
+@permute_option
 @set_option
 @click.option("--no-phenotypes", is_flag=True, help="The results that had imaging only.")
 @click.option("--metric", default="auc_within_site", metavar="M", help="[default: auc_within_site]")
@@ -39,26 +42,32 @@ def compare(no_phenotypes: bool, as_json: bool, **options: Any) -> None:
     output.report(as_json, found.summary, views.comparison_view(found))
 
 
-@click.command()
-@click.argument("results", default="results", metavar="[RESULTS_DIR]")
+@click.command(cls=Command)
+@click.argument("results", required=False, metavar="[RESULTS_DIR]")
 @click.option("--out", default="leaderboards", metavar="DIR", help="[default: leaderboards]")
+@click.option(
+    "--share-scores", is_flag=True, help="Publish per-subject scores, which can give labels away."
+)
 @click.option("--check", is_flag=True, help="Write nothing. Fail if a page is not its summary's.")
-@click.option("--data", metavar="NAME", help="With --check: verify this cohort's rows too.")
+@click.option("--data", metavar="NAME", help="Compute this cohort's pages again from their scores.")
 @data_dir_option
 @atlas_option
 @plugin_option
-def leaderboard(results: str, out: str, check: bool, **cohort: Any) -> None:
-    """Publish stored results as a page for each cohort and split."""
-    from ..report import publish
+def leaderboard(
+    results: str | None, out: str, share_scores: bool, check: bool, **cohort: Any
+) -> None:
+    """Publish stored results, by default from `results`, as a page for each cohort and split."""
+    from ..report import checking, publish
 
-    if any(cohort.values()) and not (check and cohort["data"]):
-        raise click.UsageError("--data and its options go with --check.")
+    if (cohort["data_dir"] or cohort["atlas"]) and not cohort["data"]:
+        raise click.UsageError("--data-dir and --atlas go with --data.")
     if not check:
-        click.echo("\n".join(map(str, publish.leaderboard(results, out))))
-    elif problems := publish.check_leaderboard(out, **cohort):
+        pages = publish.leaderboard(results, out, share_scores=share_scores, **cohort)
+        click.echo("\n".join(map(str, pages)))
+    elif problems := checking.check_leaderboard(out, **cohort):
         raise click.ClickException("\n".join([*problems, "`bench leaderboard` writes them again."]))
     else:
-        verified = f", and those on {cohort['data']} are what their scores give" * bool(
-            cohort["data"]
+        verified = f", and those on {cohort['data']} are what their scores give"
+        click.echo(
+            f"The pages in {out} are what their summaries give{verified if cohort['data'] else ''}."
         )
-        click.echo(f"The pages in {out} are what their summaries give{verified}.")

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from . import output
-from .options import atlas_option, data_dir_option, device_option, plugin_option
+from .options import Command, atlas_option, data_dir_option, device_option, plugin_option
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("result", type=click.Path())
 @click.option("--regions", metavar="TABLE", help="The ROIs' names, or x, y and z, or both.")
 @click.option("--atlas-image", metavar="FILE", help="A label image, for the ROIs' places.")
@@ -27,7 +27,7 @@ def explain(**options: Any) -> None:
     click.echo(f"{report.conclusion(found)}\nReport: {found.report}")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("result", type=click.Path())
 @click.option("--data", required=True, metavar="NAME", help="A dataset, or COHORT.toml.")
 @data_dir_option

@@ -7,12 +7,12 @@ from typing import get_args
 from rich.console import RenderableType
 
 from ...registry import resolve
+from ..output.words import counted, duration, figures
 from ..runs.jobs import Standing
-from ..runs.labels import cohort_title, counted, duration, model_title
 from ..runs.result import Result
 from ..sweeps.suite import FIGURES, Reported
 from ..sweeps.sweeper import Status
-from .display import figures, new_table
+from .display import new_table
 
 STANDINGS: tuple[Standing, ...] = get_args(Standing)
 SHOWN_FAILURES = 10
@@ -22,8 +22,8 @@ def status_view(status: Status) -> Iterator[RenderableType]:
     timed, suite = status.lines[0].seconds_left is not None, status.plan.suite
     yield f"{suite.name}, version {suite.version}. {suite.about}".strip()
     yield from (f"Left out: {reason}" for reason in status.plan.skipped)
-    lines = sorted(status.lines, key=lambda line: _place(line.experiment.record))
-    for place, group in itertools.groupby(lines, lambda line: _place(line.experiment.record)):
+    lines = sorted(status.lines, key=lambda line: line.experiment.record.place)
+    for place, group in itertools.groupby(lines, lambda line: line.experiment.record.place):
         table = new_table("model", "jobs", *STANDINGS, *["time left"] * timed, numbers_from=1)
         for line in group:
             counts = [len(line.tasks), *(line.counts[standing] for standing in STANDINGS)]
@@ -38,13 +38,13 @@ def status_view(status: Status) -> Iterator[RenderableType]:
 
 
 def sweep_view(status: Status) -> Iterator[RenderableType]:
-    results = sorted(status.results, key=lambda result: _place(result.experiment))
-    for place, group in itertools.groupby(results, lambda result: _place(result.experiment)):
+    results = sorted(status.results, key=lambda result: result.experiment.place)
+    for place, group in itertools.groupby(results, lambda result: result.experiment.place):
         table = new_table("model", "seeds", "accuracy", "AUC", "AUC in site", numbers_from=1)
         for result in group:
             found = result.metrics
             cells = figures([found.accuracy, found.auc, found.auc_within_site])
-            table.add_row(model_title(result.experiment), str(len(result.seeds)), *cells)
+            table.add_row(result.experiment.title, str(len(result.seeds)), *cells)
         yield from ("", place, table)
     reported = [one for section in status.plan.suite.sections for one in section.reported]
     for protocol, some in itertools.groupby(reported, lambda one: one.protocol):
@@ -69,10 +69,6 @@ def tally(status: Status) -> str:
     )
 
 
-def _place(record: dict[str, object]) -> str:
-    return f"{cohort_title(record)}, split {record['split']}"
-
-
 def _beside(protocol: str, some: list[Reported], results: list[Result]) -> Iterator[RenderableType]:
     """Each of a paper's figures, and under it ours for the same model."""
     sites = list(dict.fromkeys(site for one in some for site in one.sites))
@@ -84,15 +80,15 @@ def _beside(protocol: str, some: list[Reported], results: list[Result]) -> Itera
         table.add_row(one.title, *("" if v is None else f"{v:.3f}" for v in theirs))
         for result in results:
             record = result.experiment
-            same = one.model and record["model"] == resolve(one.model).name
-            if not same or one.atlas not in (None, record["data"]["atlas"] or one.atlas):
+            same = one.model and record.model == resolve(one.model).name
+            if not same or one.atlas not in (None, record.data.atlas or one.atlas):
                 continue
             ours = [getattr(result.metrics, name) for name in columns]
             if sites:
                 found = {site: metrics.accuracy or 0 for site, metrics in result.by("site").items()}
                 ours = [*map(found.get, sites), sum(found.values()) / len(found)]
-            whose = f"  ours: {_place(record)}" + ", phenotypes" * (
-                "phenotypes" in record["inputs"]
+            whose = f"  ours: {record.place}" + (
+                ", phenotypes" if "phenotypes" in record.inputs else ""
             )
             table.add_row(whose, *figures(ours), style="dim")
     yield from (f"Reported by the authors. {protocol}", table)

@@ -7,6 +7,7 @@ import click
 
 from . import completion, output
 from .options import (
+    Command,
     atlas_option,
     data_dir_option,
     device_option,
@@ -35,7 +36,7 @@ def suite_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.command()
+@click.command(cls=Command)
 @suite_options
 @device_option
 @click.option("--dry-run", is_flag=True, help="List the jobs and estimate their time.")
@@ -44,7 +45,7 @@ def suite_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--partition", metavar="NAME", help="SLURM: where to run.")
 @click.option("--time", metavar="T", help="SLURM: minutes, or [D-]H:MM:SS.  [default: 60]")
 @click.option("--memory", "--mem", metavar="SIZE", help="SLURM: such as 16G.  [default: 8G]")
-@click.option("--gpus", type=click.IntRange(0), metavar="N", help="SLURM: GPUs.  [default: 0]")
+@click.option("--gpus", type=click.IntRange(0), metavar="N", help="SLURM: 0 or 1.  [default: 0]")
 @click.option("--cpus", type=click.IntRange(1), metavar="N", help="SLURM: cores.  [default: 4]")
 @click.option(
     "--sbatch", "options", multiple=True, callback=parse_settings, metavar="KEY=VALUE",
@@ -72,7 +73,7 @@ def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: 
         raise click.ClickException(f"{len(found.failures)} of the jobs failed.")
 
 
-@click.command()
+@click.command(cls=Command)
 @suite_options
 def status(as_json: bool, **options: Any) -> None:
     """Show which jobs of SUITE are done, running, failed and left."""

@@ -45,7 +45,7 @@ def load_cohort_file(
     sheet = described.participants
     if not unlabelled and not (sheet and sheet.label):
         raise BenchError(f"In {path}, [participants] needs 'label', except for `bench predict`.")
-    people, notes = sheet.read(base, described.tr, unlabelled) if sheet else ([], [])
+    people, notes, levels = sheet.read(base, described.tr, unlabelled) if sheet else ([], [], {})
     root = base / user_path(described.series)
     if root.is_dir():
         wanted = {**described.bids, **({"atlas": atlas} if atlas else {})}
@@ -65,7 +65,17 @@ def load_cohort_file(
         people = [Person(scan.subject, None, ONE_SITE, tr=described.tr) for scan in scans]
     slot = (path.resolve(), base.resolve(), atlas, unlabelled)
     name, layout = described.name or path.stem, described.layout
-    return join(name, people, scans, slot, layout, described.variable, atlas=atlas, notes=notes)
+    return join(
+        name,
+        people,
+        scans,
+        slot,
+        layout,
+        described.variable,
+        atlas=atlas,
+        notes=notes,
+        levels=levels,
+    )
 
 
 def _scan(subject: str, path: str) -> Scan:

@@ -1,7 +1,6 @@
 """`bench data init`: a cohort file, drafted from what a folder holds."""
 
 import contextlib
-import json
 import os
 import re
 from collections import Counter, defaultdict
@@ -12,8 +11,9 @@ from ...registry import BenchError
 from ...registry.io import Sheet, id_key, is_missing, read_series, read_sheet
 from ...registry.io.cells import column_key
 from ...registry.io.series import SUFFIXES
+from ...registry.io.writing import save_file
 from ...registry.paths import user_path
-from ..runs.store import save_file
+from ..output.tables import toml_line
 from . import bids, patterns
 
 FILE_NAME = "cohort.toml"
@@ -52,7 +52,7 @@ def draft_cohort_file(directory: str | Path) -> Path:
         raise BenchError(f"{directory} has no sheet of participants (.csv, .tsv or .xlsx).")
     if folder.series:
         keys = {id_key(file.entities["sub"]) for file in folder.series}
-        return write_draft(directory, [_entry("series", ".")], sheets, keys, _choices(folder))
+        return write_draft(directory, [toml_line("series", ".")], sheets, keys, _choices(folder))
     series, keys = _pattern(directory, names, sheets)
     return write_draft(directory, series, sheets, keys)
 
@@ -73,23 +73,18 @@ def write_draft(
     files = [sheet, *(s for s in alike if _keys(s, column) & keys - _keys(sheet, column))]
     paths = [Path(os.path.relpath(each.path, directory)).as_posix() for each in files]
     lines = [
-        _entry("name", directory.resolve().name),
+        toml_line("name", directory.resolve().name),
         *series,
         "# tr = 2.0  # seconds, where the files do not say",
         "",
         "[participants]",
-        _entry("file", paths if len(paths) > 1 else paths[0]),
-        _entry("id", column),
+        toml_line("file", paths if len(paths) > 1 else paths[0]),
+        toml_line("id", column),
         *_roles(files),
         *(last or []),
     ]
     save_file(directory / FILE_NAME, "\n".join([*lines, ""]).encode())
     return directory / FILE_NAME
-
-
-def _entry(key: str, value: object, comment: str = "") -> str:
-    text = json.dumps(value, ensure_ascii=False)  # which is TOML too, for strings and their lists
-    return f"{key} = {text}" + (f"  # {comment}" if comment else "")
 
 
 def _sheets(directory: Path, names: list[str]) -> Iterator[Sheet]:
@@ -161,10 +156,10 @@ def _pattern(directory: Path, names: list[str], sheets: list[Sheet]) -> tuple[li
     # Runs differ in length and not in ROIs, so only this much can be told from shapes.
     layout = "roi_by_time" if len(heights) == 1 < len(widths) else "time_by_roi"
     return [
-        _entry("series", pattern),
-        *(f"# {_entry('series', other)}" for other in others),
+        toml_line("series", pattern),
+        *(f"# {toml_line('series', other)}" for other in others),
         f"# The files are {shapes} (rows × columns).",
-        _entry("layout", layout, "time_by_roi if a row is a frame, roi_by_time if it is an ROI"),
+        toml_line("layout", layout, "time_by_roi if a row is a frame, roi_by_time if it is an ROI"),
     ], seen[pattern]
 
 
@@ -193,7 +188,7 @@ def _readings(name: str) -> Iterator[tuple[str, str]]:
 
 def _choices(folder: bids.Folder) -> list[str]:
     lines = [
-        _entry(key, "rest" if "rest" in values else values[-1], f"one of: {', '.join(values)}")
+        toml_line(key, "rest" if "rest" in values else values[-1], f"one of: {', '.join(values)}")
         for key, values in bids.variants(folder.series).items()
     ]
     return ["", "[bids]", *lines] if lines else []
@@ -208,13 +203,13 @@ def _roles(sheets: list[Sheet]) -> Iterator[str]:
     if label := found.pop("label"):
         counts = Counter(row[label].casefold() for row in rows if not is_missing(row[label]))
         has = ", ".join(f"{value} ({count})" for value, count in counts.most_common(12))
-        yield _entry("label", label, f"its values: {has}")
+        yield toml_line("label", label, f"its values: {has}")
     else:
         counts = Counter()
-        yield _entry("label", "FILL IN", f"one of: {', '.join(sheet.header[:30])}")
+        yield toml_line("label", "FILL IN", f"one of: {', '.join(sheet.header[:30])}")
     for side, words in (("positive", CASES), ("negative", CONTROLS)):
         values = sorted(value for value in counts if re.fullmatch(words, value))
-        yield _entry(side, values, "" if values else "FILL IN")
-    yield from (_entry(role, name) for role, name in found.items() if name)
+        yield toml_line(side, values, "" if values else "FILL IN")
+    yield from (toml_line(role, name) for role, name in found.items() if name)
     phenotypes = [name for key, name in header.items() if re.fullmatch(PHENOTYPES, key)]
-    yield _entry("phenotypes", phenotypes, "never a column that restates the diagnosis")
+    yield toml_line("phenotypes", phenotypes, "never a column that restates the diagnosis")

@@ -4,6 +4,8 @@ import functools
 import json
 import os
 import re
+import threading
+import time
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,9 +15,9 @@ from rich import progress
 from ...registry import BenchError, suggest
 from ...registry.io import id_key, read_sheet
 from ...registry.io.files import reading, stamp
+from ...registry.io.writing import check_writable, save_file
 from ...registry.paths import user_path
 from ..output.progress import messages
-from ..runs.store import check_writable, save_file
 from . import bids, draft, patterns
 from .cohort_file import LEAST_TR, MOST_TR
 from .masking import Image, extract_run, load_atlas
@@ -66,7 +68,10 @@ def extract(
     console = messages(quiet)
     console.print(f"{len(images)} runs, of which {len(images) - len(left)} are already done.")
     work = (joblib.delayed(_one)(image, target, labels, confounds, tr) for image, target in left)
-    outcomes = joblib.Parallel(max(min(jobs, len(left)), 1), return_as="generator_unordered")(work)
+    with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
+        outcomes = joblib.Parallel(max(min(jobs, len(left)), 1), return_as="generator_unordered")(
+            work
+        )
     if problems := sorted(
         filter(None, progress.track(outcomes, "Extracting", len(left), console=console))
     ):
@@ -88,6 +93,17 @@ def extract(
     return draft.write_draft(
         out, ['series = "series/{subject}/*.tsv"'], sheets, set(map(id_key, ids))
     )
+
+
+def _end_with(parent: int) -> None:
+    """In a worker, which would otherwise outlive a command that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _fmriprep(root: Path, entities: Mapping[str, str]) -> list[Image]:

@@ -15,13 +15,14 @@ from pathlib import Path
 from rich import progress
 from rich.console import Console
 
-from ...registry import BenchError, Cohort, Download, load_plugin_file
+from ...registry import BenchError, Cohort, Download, load_plugin_files
 from ...registry.io.archives import MAX_ARCHIVE_BYTES, TAR, members
 from ...registry.io.files import check_size
+from ...registry.io.writing import check_writable
 from ...registry.naming.parts import resolve_part
 from ...registry.paths import user_path
-from ..output.progress import introduce, messages
-from ..runs.store import check_writable
+from ..output.progress import messages
+from .introduction import introduce
 from .loading import fetched_folder
 
 THREADS, TIMEOUT, SHOWN = 4, 60, 8
@@ -39,8 +40,7 @@ def fetch(
 
     `atlas` may name several, with commas. The cohort of the last is returned.
     """
-    for file in plugins:
-        load_plugin_file(file)
+    load_plugin_files(plugins)
     part = resolve_part(name, "datasets")
     dataset = part.create()
     if not hasattr(dataset, "downloads"):

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...registry import BenchError, Cohort, Fold, Subject
 from ...registry.naming.parts import Part, resolve_part
 from ...registry.paths import user_path
-from .source import Source, is_cohort_file
+from .request import CohortRequest
 from .twins import as_families
 
 
@@ -23,15 +23,15 @@ def load_cohort(
 
     With `unlabelled`, a cohort file keeps those who are neither case nor control, to be scored.
     """
-    if permute_labels is not None and permute_labels < 0:
-        raise BenchError(f"Labels are permuted by a seed of 0 or more. Got {permute_labels}.")
-    cohort = data if isinstance(data, Cohort) else _load(data, data_dir, atlas, unlabelled)
-    return cohort if permute_labels is None else permuted(cohort, permute_labels)
+    return load(CohortRequest.of(data, data_dir, atlas, permute_labels), unlabelled)
 
 
-def load_source(source: Source) -> Cohort:
-    assert source.data is not None
-    return load_cohort(source.data, source.data_dir, source.atlas, source.permute_labels)
+def load(request: CohortRequest, unlabelled: bool = False) -> Cohort:
+    seed = request.permute_labels
+    if seed is not None and seed < 0:
+        raise BenchError(f"Labels are permuted by a seed of 0 or more. Got {seed}.")
+    cohort = request.made or _read(request, unlabelled)
+    return cohort if seed is None else permuted(cohort, seed)
 
 
 def permuted(cohort: Cohort, seed: int) -> Cohort:
@@ -46,17 +46,16 @@ def permuted(cohort: Cohort, seed: int) -> Cohort:
         pairs = zip(own, sorted(own, key=order), strict=True)
         subjects += [replace(subject, label=donor.label) for subject, donor in pairs]
     notes = [*cohort.notes, "This is a null run: the labels are permuted within site."]
-    return replace(cohort, subjects=subjects, notes=notes)
+    null = replace(cohort, subjects=subjects, notes=notes)
+    return null.with_public_labels() if cohort.public_labels else null
 
 
-def _load(
-    data: str | Path, data_dir: str | Path | None, atlas: str | None, unlabelled: bool
-) -> Cohort:
-    if is_cohort_file(data):
+def _read(request: CohortRequest, unlabelled: bool) -> Cohort:
+    data, data_dir, atlas = request.data or "", request.data_dir, request.atlas
+    if request.is_file:
         from .cohort_file import load_cohort_file
 
-        return load_cohort_file(user_path(data), _existing(data_dir), atlas, unlabelled)
-    data = str(data)
+        return load_cohort_file(Path(data), _existing(data_dir), atlas, unlabelled)
     if "/" in data.partition(":")[0]:
         raise BenchError(
             f"--data takes a dataset's name or a .toml file. Got {data!r}. "
@@ -71,7 +70,16 @@ def _load(
                 f"{part.word} is not in {directory}. "
                 f"Run `bench data fetch {part.word}`, or name its folder with --data-dir."
             )
-    return part.create().load(directory, atlas)
+    cohort = part.create().load(directory, atlas)
+    # Not inherited: a subclass of a public dataset may well read a lab's own files.
+    return cohort.with_public_labels() if vars(part.factory).get("public_labels") else cohort
+
+
+def reads_files(request: CohortRequest) -> bool:
+    """False for a dataset that says it is `simulated`, which has no folder and no atlas."""
+    if request.data is None or request.is_file:
+        return True
+    return not getattr(resolve_part(request.data, "datasets").factory, "simulated", False)
 
 
 def fetched_folder(dataset: Part) -> Path:

@@ -1,25 +1,37 @@
 """The audit's one figure."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ...registry import Cohort
 from ..output.drawing import AMBER, BLUE, png
-from .audit import Audit
+from ..stats.metrics import Metrics
+from .sites import SiteCounts
 
 CASE, CONTROL = AMBER, BLUE
 
 
-def overview(audit: Audit) -> bytes:
-    height = min(max(0.24 * len(audit.sites), 2.2), 20)
-    return png((11, height + 4), lambda figure: _draw(figure, audit, height))
+def overview(
+    cohort: Cohort,
+    sites: list[SiteCounts],
+    flat_rois: dict[str, int],
+    shortcuts: dict[str, Metrics | str],
+) -> bytes:
+    height = min(max(0.24 * len(sites), 2.2), 20)
+
+    def draw(figure: Figure) -> None:
+        top, bottom = figure.subplots(2, 2, height_ratios=[height, 2.4])
+        figure.suptitle(f"{cohort.title}: {len(cohort):,} subjects, {len(cohort.rois)} ROIs")
+        _draw_sites(top[0], top[1], cohort, sites)
+        _draw_flat_rois(bottom[0], cohort, flat_rois)
+        _draw_shortcuts(bottom[1], shortcuts)
+
+    return png((11, height + 4), draw)
 
 
-def _draw(figure: Figure, audit: Audit, height: float) -> None:
-    cohort, sites = audit.cohort, audit.sites
-    (counts, lengths), (flat, shortcuts) = figure.subplots(2, 2, height_ratios=[height, 2.4])
-    figure.suptitle(f"{cohort.title}: {len(cohort):,} subjects, {len(cohort.rois)} ROIs")
-
+def _draw_sites(counts: Axes, lengths: Axes, cohort: Cohort, sites: list[SiteCounts]) -> None:
     rows, controls = range(len(sites)), [site.controls for site in sites]
     counts.barh(rows, controls, color=CONTROL, label="controls")
     counts.barh(rows, [site.cases for site in sites], left=controls, color=CASE, label="cases")
@@ -40,33 +52,39 @@ def _draw(figure: Figure, audit: Audit, height: float) -> None:
     for axes in (counts, lengths):
         axes.set_ylim(len(sites) - 0.4, -0.6)
 
+
+def _draw_flat_rois(flat: Axes, cohort: Cohort, flat_rois: dict[str, int]) -> None:
     flat.bar(
         range(1, len(cohort.rois) + 1),
-        [audit.flat_rois.get(r, 0) for r in cohort.rois],
+        [flat_rois.get(r, 0) for r in cohort.rois],
         1,
         color="grey",
     )
     flat.set(title="Flat or absent ROIs", xlabel="ROI, in the cohort's order", ylabel="subjects")
     flat.yaxis.set_major_locator(MaxNLocator(integer=True))
-    if not audit.flat_rois:
+    if not flat_rois:
         flat.set_ylim(0, 1)
         flat.text(0.5, 0.5, "none", ha="center", transform=flat.transAxes)
 
-    shortcuts.axvline(0.5, color="grey", lw=1)
-    for row, found in enumerate(audit.shortcuts.values()):
+
+def _draw_shortcuts(axes: Axes, shortcuts: dict[str, Metrics | str]) -> None:
+    axes.axvline(0.5, color="grey", lw=1)
+    for row, found in enumerate(shortcuts.values()):
         if isinstance(found, str):
-            shortcuts.text(0.51, row, found, va="center", color="grey")
+            axes.text(0.51, row, found, va="center", color="grey")
             continue
-        shortcuts.plot([found.auc], [row - 0.1], "o", color="black", label="across sites")
-        shortcuts.plot(
-            [found.auc_within_site],
+        axes.plot(
+            np.array([found.auc], float), [row - 0.1], "o", color="black", label="across sites"
+        )
+        axes.plot(
+            np.array([found.auc_within_site], float),
             [row + 0.1],
             "o",
             color="black",
             mfc="white",
             label="within site",
         )
-    shortcuts.legend(*(part[:2] for part in shortcuts.get_legend_handles_labels()))
-    shortcuts.set(title="The label, predicted with no brain signal", xlabel="AUC", xlim=(0.3, 1.01))
-    shortcuts.set_yticks(range(len(audit.shortcuts)), list(audit.shortcuts))
-    shortcuts.set_ylim(len(audit.shortcuts) - 0.5, -0.5)
+    axes.legend(*(part[:2] for part in axes.get_legend_handles_labels()))
+    axes.set(title="The label, predicted with no brain signal", xlabel="AUC", xlim=(0.3, 1.01))
+    axes.set_yticks(range(len(shortcuts)), list(shortcuts))
+    axes.set_ylim(len(shortcuts) - 0.5, -0.5)

@@ -2,7 +2,6 @@
 
 import glob
 import itertools
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -46,8 +45,8 @@ class Participants:
 
     def read(
         self, base: Path, tr: float | None, unlabelled: bool = False
-    ) -> tuple[list[Person], list[str]]:
-        """The people, and sentences that say how the sheet was understood."""
+    ) -> tuple[list[Person], list[str], dict[str, list[str]]]:
+        """The people, sentences on how the sheet was understood, and each phenotype's words."""
         self._check()
         optional = filter(None, [self.label, self.site, self.motion, self.group])
         columns = [self.id, *self.phenotypes, *optional]
@@ -60,7 +59,8 @@ class Participants:
             for row, cell in zip(rows, said, strict=True)
         ]
         kept = list(itertools.compress(rows, wanted))
-        coders = [_coder(kept, name, notes, unlabelled) for name in self.phenotypes]
+        levels = {name: words for name in self.phenotypes if (words := _levels(kept, name))}
+        notes += [f"{name} has the levels {', '.join(words)}." for name, words in levels.items()]
         site_of = _site_reader(kept, self.site)
         people = []
         for row, cell, keep in zip(rows, said, wanted, strict=True):
@@ -71,13 +71,15 @@ class Participants:
                 continue
             if not row[self.id]:
                 raise row.wrong(self.id, "A labelled row needs an id.")
-            phenotypes = {key: value for coder in coders for key, value in coder(row).items()}
+            phenotypes: dict[str, float] = {}
+            for name in self.phenotypes:
+                phenotypes |= _coded(row, name, levels.get(name), every_level=unlabelled)
             motion = row.number(self.motion) if self.motion else None
             group = (
                 _word(row[self.group]) if self.group and not is_missing(row[self.group]) else None
             )
             people.append(Person(row[self.id], label, site_of(row), phenotypes, motion, group, tr))
-        return people, notes
+        return people, notes, levels
 
     def _labels(
         self, rows: list[Row], column: str, lenient: bool, notes: list[str]
@@ -117,27 +119,30 @@ def _level(cell: str) -> str:
     return SPELLINGS.get(_word(cell), _word(cell))
 
 
-def _coder(
-    rows: list[Row], name: str, notes: list[str], every: bool
-) -> Callable[[Row], dict[str, float]]:
-    """Numbers stay numbers. Words become a 0 or 1 for each level but the first.
-
-    A cohort to be predicted keeps `every` level, since its first need not be training's.
-    """
-    cells = [row[name] for row in rows if not is_missing(row[name])]
-    levels = sorted(set(map(_level, cells)))
-    if not levels or any(NUMBER.match(level) for level in levels):
-        return lambda row: {name: row.number(name)}
+def _levels(rows: list[Row], name: str) -> list[str]:
+    """The words of a phenotype. One of numbers has none."""
+    levels = sorted({_level(row[name]) for row in rows if not is_missing(row[name])})
+    if any(NUMBER.match(level) for level in levels):
+        return []
     if len(levels) > MAX_LEVELS:
         raise BenchError(
             f"The phenotype {name} has {len(levels)} different words, such as {levels[0]!r}. "
             f"A phenotype holds numbers, or at most {MAX_LEVELS} words."
         )
-    notes.append(f"{name} has the levels {', '.join(levels)}.")
-    return lambda row: {
-        f"{name}={level}": math.nan if is_missing(row[name]) else float(_level(row[name]) == level)
-        for level in levels[not every :]
-    }
+    return levels
+
+
+def _coded(row: Row, name: str, levels: list[str] | None, every_level: bool) -> dict[str, float]:
+    """Numbers stay numbers. Words become a 0 or 1 for each level but the first.
+
+    A cohort to be predicted keeps every level, since its first need not be training's.
+    """
+    if levels is None:
+        return {name: row.number(name)}
+    if is_missing(row[name]):
+        return {}
+    coded = levels if every_level else levels[1:]
+    return {f"{name}={level}": float(_level(row[name]) == level) for level in coded}
 
 
 def _site_reader(rows: list[Row], column: str | None) -> Callable[[Row], str]:

@@ -3,16 +3,10 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 
 from rich import progress
 from rich.console import Console
-
-from ...registry import Cohort, Run
-from ..data.twins import find_twins
-from ..runs.labels import counted
-
-SHOWN_IDS = 5
 
 
 def messages(quiet: bool) -> Console:
@@ -66,38 +60,3 @@ class Progress(contextlib.ExitStack):
         started = self._started.pop(job, None)
         after = "" if started is None else f" after {time.perf_counter() - started:.1f} s"
         self.console.print(f"[{self._done}/{self._jobs}] {job}: {outcome}{after}")
-
-
-def introduce(cohort: Cohort, console: Console) -> None:
-    for line in introduction(cohort):
-        console.print(line)
-
-
-def introduction(cohort: Cohort) -> Iterator[str]:
-    """The short audit: who is in the cohort, who is not, and what was mended."""
-    runs = [run for subject in cohort.subjects for run in subject.runs]
-    frames = sorted({len(run.series) for run in runs})
-    yield (
-        f"{cohort.title}: {len(cohort)} subjects, {cohort.positives} cases, "
-        f"{counted(len(cohort.sites), 'site')}, {len(cohort.rois)} ROIs, "
-        f"{len(runs)} runs of {' to '.join(map(str, sorted({frames[0], frames[-1]})))} frames"
-    )
-    yield from (f"  {note}" for note in cohort.notes)
-    yield from (f"  Left out, {reason}: {_some(ids)}" for reason, ids in cohort.left_out.items())
-    faults: dict[str, Callable[[Run], object]] = {
-        "a flat or absent ROI, kept as zeros": lambda run: run.flat_rois,
-        "over half of the ROIs flat or absent": lambda run: 2 * run.flat_rois > len(cohort.rois),
-        "missing values, set to the ROI's mean": lambda run: run.missing,
-    }
-    for what, has in faults.items():
-        if ids := [subject.id for subject in cohort.subjects if any(map(has, subject.runs))]:
-            yield f"  With {what}: {_some(ids)}"
-    if twins := [
-        " = ".join(cohort.subjects[r].id for r in rows[:4]) for rows in find_twins(cohort)
-    ]:
-        yield f"  The same scan under two ids: {_some(twins)}"
-
-
-def _some(ids: Sequence[str]) -> str:
-    more = ", ..." if len(ids) > SHOWN_IDS else ""
-    return f"{len(ids)} ({', '.join(ids[:SHOWN_IDS])}{more})"

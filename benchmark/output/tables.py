@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "–": "--", "≈": r"$\approx$", "±": r"$\pm$", "\n": " ", "\r": " ",
+    "–": "--", "±": r"$\pm$", "\n": " ", "\r": " ",
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
 }  # fmt: skip
 
@@ -52,3 +53,8 @@ def _as_text(cell: object) -> object:
     """A spreadsheet would run a cell that starts like a formula."""
     formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if formula else cell
+
+
+def toml_line(key: str, value: object, comment: str = "") -> str:
+    text = json.dumps(value, ensure_ascii=False)  # which is TOML too, for scalars and their lists
+    return f"{key} = {text}  # {comment}" if comment else f"{key} = {text}"

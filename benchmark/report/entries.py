@@ -1,149 +1,150 @@
-"""A model's scores without its subjects, and the subjects without any model."""
+"""A model's scores without its subjects: what is compared, and what is published."""
 
 import functools
 import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...registry import BenchError, Cohort, Fold
-from ..runs.experiment import AUXILIARY, design_of, digest, slug
-from ..runs.labels import model_label
-from ..runs.result import Result
-from ..runs.store import Job, decode, encode
+from ...registry import BenchError
+from ..output.words import slug
+from ..runs.experiment import AUXILIARY
+from ..runs.format1 import upgraded_record
+from ..runs.formats import decode, digest, encode, plain, typed
+from ..runs.record import Record
+from ..runs.result import JOB_NAME, Result
+from ..runs.store import FinishedJob
+from ..stats.held_out import HeldOut
+from ..stats.resampling import Values
 
 SCORES = "scores"  # a page's folder of published entries
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """Who was tested, in the canonical order: by id, and then by fold. It is never published."""
-
-    key: str
-    label: NDArray[np.int64]
-    site: NDArray[np.str_]
-    fold: NDArray[np.int64]
-    motion: NDArray[np.float64]
-
-    @classmethod
-    def of_jobs(cls, jobs: list[Job]) -> "Design":
-        """From one seed's jobs, which cover every fold."""
-        folds = [[job.fold] * len(job.scores) for job in jobs]
-        label, site, motion = (_column(jobs, name) for name in ("labels", "sites", "motion"))
-        fold = np.concatenate(folds)[_order(jobs)]
-        return cls(jobs[0].experiment["design"], label, site, fold, motion.astype(float))
-
-    @classmethod
-    def of_cohort(cls, cohort: Cohort, folds: list[Fold]) -> "Design":
-        tested = sorted((row, index) for index, fold in enumerate(folds) for row in fold.test)
-        rows = [(cohort.subjects[row], fold) for row, fold in tested]
-        columns = zip(*((s.label, s.site, fold, s.motion) for s, fold in rows), strict=True)
-        label, site, fold, motion = map(np.array, columns)
-        return cls(design_of(cohort, folds), label, site, fold, motion.astype(float))
-
-    @functools.cached_property
-    def cell(self) -> NDArray[np.int64]:
-        """A number for each fold and site."""
-        sites, site = np.unique(self.site, return_inverse=True)
-        return self.fold * len(sites) + site
+ROUNDING = 1e-5  # of a score. Two fits that differ by less are the same fit.
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """What is published of a result. Each seed has every fold."""
+    """Each of its seeds has every fold."""
 
-    record: dict[str, Any]
-    scores: dict[int, NDArray[np.float64]]  # by seed, in the canonical order
-    random: bool  # whether another seed would give another fit
+    record: Record
+    scores: dict[str, list[float]]  # by seed, in the order of `HeldOut`
     parameters: int | None  # of its networks
     seconds: float  # to fit one seed's folds
     device: str | None
 
     @property
-    def key(self) -> str:
-        return self.record["key"]
-
-    @property
-    def label(self) -> str:
-        return model_label(self.record)
-
-    @property
     def seeds(self) -> list[int]:
-        return sorted(self.scores)
+        return sorted(map(int, self.scores))
+
+    @functools.cached_property
+    def random(self) -> bool:
+        """Whether another seed might give another fit. One seed cannot show that it would not."""
+        first, *others = self.scores.values()
+        if others:
+            return not np.allclose(others, first, rtol=0, atol=1e-12)
+        return not self.record.deterministic
 
     @property
-    def matrix(self) -> NDArray[np.float64]:
-        """Seeds × subjects. A model that draws nothing has one row, however often it ran."""
-        return np.array([self.scores[seed] for seed in self.seeds[: None if self.random else 1]])
+    def lacks_seeds(self) -> bool:
+        """One seed cannot show how much of a difference is the seed's."""
+        return self.random and len(self.scores) < 2
+
+    @property
+    def matrix(self) -> Values:
+        """Seeds × rows. A deterministic model has one seed here, however often it ran."""
+        seeds = self.seeds if self.random else self.seeds[:1]
+        return np.array([self.scores[str(seed)] for seed in seeds])
 
     @property
     def file_name(self) -> str:
-        return f"{slug(self.record['model'].partition(' ')[0])}-{self.key[:12]}.json"
+        return f"{slug(self.record.model.partition(' ')[0])}-{self.record.key[:12]}.json"
 
     @functools.cached_property
     def content(self) -> bytes:
-        scores = {str(seed): self.scores[seed].tolist() for seed in self.seeds}
-        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return encode(fields | {"scores": scores}) + b"\n"
-
-    @property
-    def checksum(self) -> str:
-        return digest(json.loads(self.content))[:16]
+        in_order = {str(seed): self.scores[str(seed)] for seed in self.seeds}
+        return encode(replace(self, scores=in_order)) + b"\n"
 
     @classmethod
     def read(cls, path: Path) -> "Entry":
         try:
-            fields = decode(path)
-            scores = {int(seed): np.array(s, float) for seed, s in fields.pop("scores").items()}
-            entry = cls(scores=scores, **fields)
-            (count,) = {own.shape for own in scores.values()}
-            if len(count) != 1 or not all(((s >= 0) & (s <= 1)).all() for s in scores.values()):
+            version, fields = decode(path)
+            if version == 1:
+                record = upgraded_record(fields["record"], fields.pop("random"))
+                fields["record"] = json.loads(json.dumps(record, default=plain))
+            entry = typed(cls, fields)
+            scores = np.array([entry.scores[str(seed)] for seed in entry.seeds])
+            if not scores.size or not ((scores >= 0) & (scores <= 1)).all():
                 raise ValueError("its scores are not probabilities")
-            entry.label, entry.file_name, entry.record["design"]
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise BenchError(f"{path} is not a file of published scores ({error}).") from error
         return entry
 
     def joined(self, other: "Entry") -> "Entry":
-        """With the seeds that only `other` has."""
-        return replace(self, scores=other.scores | self.scores)
+        """With the seeds that only `other` has, and the record of the newer format."""
+        record = other.record if other.record.test and not self.record.test else self.record
+        return replace(self, record=record, scores=other.scores | self.scores)
+
+    def disagreement(self, other: "Entry") -> str | None:
+        """Where the two have other scores for one seed."""
+        shared = [str(seed) for seed in self.seeds if seed in other.seeds]
+        gaps = {s: np.abs(np.subtract(self.scores[s], other.scores[s])).max() for s in shared}
+        if differing := [seed for seed, gap in gaps.items() if gap > ROUNDING]:
+            return f"seed {' and '.join(differing)}, by up to {max(gaps.values()):.2g}"
+        return None
+
+    def shares_seeds(self, other: "Entry") -> bool:
+        return self.random and other.random and self.seeds == other.seeds
 
 
-def from_result(result: Result) -> tuple[Entry, Design] | None:
+def checksum(content: bytes) -> str:
+    """Of a scores file, whatever its line endings."""
+    return digest(json.loads(content))[:16]
+
+
+def from_result(result: Result) -> tuple[Entry, HeldOut] | None:
     """Its seeds that have every fold, if any does."""
-    by_seed: dict[int, list[Job]] = defaultdict(list)
+    by_seed: dict[int, list[FinishedJob]] = defaultdict(list)
     for job in result.jobs:
         by_seed[job.seed].append(job)
-    whole = {s: jobs for s, jobs in by_seed.items() if len(jobs) == result.experiment["folds"]}
+    folds = [*range(result.experiment.folds)]
+    whole = {seed: jobs for seed, jobs in by_seed.items() if [j.fold for j in jobs] == folds}
     if not whole:
         return None
     kept = [job for jobs in whole.values() for job in jobs]
-    networks = kept[0].provenance["networks"]
+    networks = kept[0].provenance.networks
     entry = Entry(
         record=result.experiment,
-        scores={seed: _column(jobs, "scores") for seed, jobs in whole.items()},
-        random=any(job.provenance["random"] for job in kept),
-        parameters=sum(network["parameters"] for network in networks) if networks else None,
-        seconds=round(sum(job.provenance["fit_seconds"] for job in kept) / len(whole), 2),
-        device=networks[0]["device"] if networks else None,
+        scores={str(seed): _in_order(jobs) for seed, jobs in whole.items()},
+        parameters=sum(network.parameters for network in networks) if networks else None,
+        seconds=round(sum(job.provenance.fit_seconds for job in kept) / len(whole), 2),
+        device=networks[0].device if networks else None,
     )
-    return entry, Design.of_jobs(next(iter(whole.values())))
+    with_families = max(whole.values(), key=lambda jobs: sum(bool(job.families) for job in jobs))
+    return entry, HeldOut.of(
+        (subject, job.fold, family, label, site, motion)
+        for job in with_families
+        for subject, family, label, site, motion in zip(
+            job.subjects,
+            job.families or job.subjects,
+            job.labels,
+            job.sites,
+            job.motion,
+            strict=True,
+        )
+    )
 
 
 def result_folders(results: Path) -> list[Path]:
     """Those of every experiment under a results folder, or under a part of one."""
     patterns = ("/".join(["*"] * depth + ["fold*-seed*"]) for depth in range(4))
-    folders = {job.parent for pattern in patterns for job in results.glob(pattern)}
+    jobs = (job for pattern in patterns for job in results.glob(pattern))
+    folders = {job.parent for job in jobs if JOB_NAME.fullmatch(job.name)}
     return sorted(folder for folder in folders if folder.parent.name != AUXILIARY)
 
 
-def _order(jobs: list[Job]) -> NDArray[np.intp]:
-    return np.concatenate([job.subjects for job in jobs]).argsort(kind="stable")
-
-
-def _column(jobs: list[Job], name: str) -> NDArray[Any]:
-    return np.concatenate([getattr(job, name) for job in jobs])[_order(jobs)]
+def _in_order(jobs: list[FinishedJob]) -> list[float]:
+    rows = (
+        (id, j.fold, score) for j in jobs for id, score in zip(j.subjects, j.scores, strict=True)
+    )
+    return [score for _, _, score in sorted(rows)]

@@ -4,20 +4,25 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..output.drawing import AMBER, BLUE, GREY, png, short
-from ..runs.experiment import digest
-from .layout import TITLES, groups, long_name, name, on_gpu, value
-from .summary import RANKED_BY, Row, Summary
+from ..runs.formats import digest
+from ..stats.resampling import LEVEL
+from ..stats.significance import ABOVE_CHANCE, NO_VERDICT, NOT_ABOVE_CHANCE
+from .layout import TITLES, groups, long_name, name, on_gpu
+from .ranking import marks
+from .summary import Row, Summary
 
-STYLE = 3  # raise this when a drawing changes
+STYLE = 4  # raise this when a drawing changes
 CURVES, LABELLED = 6, 16  # ROC curves to a panel, and names on the plot of cost
 LABEL_LENGTH = 45  # characters, past which a label counts its names
 AXIS = "AUC within site"
-COLOURS = {"best": BLUE, "tied": BLUE, "worse": GREY}
+UNCORRECTED = f"{ABOVE_CHANCE}, but not after correction"
+COLOURS = {ABOVE_CHANCE: BLUE, UNCORRECTED: "#5aa5e6", NOT_ABOVE_CHANCE: GREY, NO_VERDICT: AMBER}
 
 
 @dataclass(frozen=True)
@@ -33,32 +38,32 @@ class Figure:
         """It is written into the file, whose other bytes depend on matplotlib's version."""
         return f"boldbench {digest([STYLE, self.name, self.content])}".encode()
 
+    def is_drawn(self, path: Path) -> bool:
+        return path.is_file() and self.stamp in path.read_bytes()
+
     def png(self) -> bytes:
         return png(self.size, lambda canvas: self.draw(canvas, self.content), self.stamp.decode())
 
 
 def page_figures(summary: Summary) -> list[Figure]:
-    defined = {
-        t: [r for r in rows if value(r, RANKED_BY) is not None]
-        for t, rows in groups(summary).items()
-    }
+    defined = {t: [r for r in rows if r.value is not None] for t, rows in groups(summary).items()}
     tables = {title: rows for title, rows in defined.items() if rows}
     rows = [row for own in tables.values() for row in own]
     if not rows:
         return []
     height = 0.6 + 0.22 * len(rows) + 0.5 * len(tables)
-    forest = {t: [(name(r), r["verdict"], *_point(r)) for r in own] for t, own in tables.items()}
-    curves = {
-        t: [(name(r), r["roc"]) for r in own[:CURVES]]
+    forest = {
+        t: [(name(r), _chance(r), _against_first(r), *_point(r)) for r in own]
         for t, own in tables.items()
-        if own[0]["ranked"]
     }
-    costs = [
-        (long_name(r), (r["phenotypes"], on_gpu(r)), r["seconds"], value(r, RANKED_BY))
-        for r in rows
-    ]
+    curves = {
+        t: [(name(r), r.roc) for r in own[:CURVES]]
+        for t, own in tables.items()
+        if own[0].group == "ranked"
+    }
+    costs = [(long_name(r), (r.phenotypes, on_gpu(r)), r.seconds, r.value) for r in rows]
     found = [
-        Figure("forest", "AUC within site, with 95% intervals", (8, height), _forest, forest),
+        Figure("forest", "AUC within site, with 95% intervals", (9, height + 0.3), _forest, forest),
         Figure(
             "roc",
             "ROC curves of the first rows, smoothed within each fold and site",
@@ -68,11 +73,13 @@ def page_figures(summary: Summary) -> list[Figure]:
         ),
         Figure("cost", "AUC within site against training time", (8, 4.5), _cost, costs),
     ]
-    if len(summary["sites"]) > 1:
-        sites = [*summary["sites"]]
-        grid = sites, [(long_name(r), [r["sites"][s]["auc"] for s in sites]) for r in rows]
+    if len(summary.tested.sites) > 1:
+        sites = [*summary.tested.sites]
+        grid = sites, [(long_name(r), [r.sites[s]["auc"] for s in sites]) for r in rows]
         size = 4.5 + 0.4 * min(len(sites), 60), 1.5 + 0.22 * len(rows)
         found.insert(2, Figure("sites", "AUC at each site", size, _sites, grid))
+    if not curves:  # no row is ranked
+        del found[1]
     for parameter, lines in _swept(rows).items():
         caption = f"AUC within site against {parameter}"
         found.append(Figure(f"sweep-{parameter}", caption, (8, 4.5), _curve, (parameter, lines)))
@@ -80,8 +87,20 @@ def page_figures(summary: Summary) -> list[Figure]:
 
 
 def _point(row: Row) -> tuple[float, float, float]:
-    low, high = row["metrics"][RANKED_BY]["interval"]
-    return row["metrics"][RANKED_BY]["value"], low, high
+    assert row.value is not None
+    return row.value, *(row.interval or (row.value, row.value))
+
+
+def _chance(row: Row) -> str:
+    return UNCORRECTED if row.above_chance and not row.above_chance_corrected else marks(row)[0]
+
+
+def _against_first(row: Row) -> str:
+    mark = marks(row)[1]
+    lost = (
+        row.difference and row.difference.significant and (row.difference_p_corrected or 0) >= LEVEL
+    )
+    return f"{mark}, before correction" if lost else mark
 
 
 def _swept(rows: list[Row]) -> dict[str, list[Any]]:
@@ -90,8 +109,8 @@ def _swept(rows: list[Row]) -> dict[str, list[Any]]:
     for row in rows:
         settings = dict(_settings(row))
         for key, setting in settings.items():
-            if type(setting) in (int, float) and not row["grid"] and key.isascii():
-                rest = json.dumps([settings | {key: None}, [*row["parts"]], row["inputs"]])
+            if type(setting) in (int, float) and not row.record.grid and key.isascii():
+                rest = json.dumps([settings | {key: None}, [*row.record.parts], row.record.inputs])
                 lines[key, rest].append((setting, row))
     found = defaultdict(list)
     for (key, _), points in lines.items():
@@ -103,7 +122,7 @@ def _swept(rows: list[Row]) -> dict[str, list[Any]]:
 
 
 def _settings(row: Row) -> Iterator[tuple[str, Any]]:
-    for word, arguments in {**row["parts"], "recipe": row["recipe"] or {}}.items():
+    for word, arguments in {**row.record.parts, "recipe": row.record.recipe or {}}.items():
         yield from ((f"{word}.{key}", setting) for key, setting in arguments.items())
 
 
@@ -111,17 +130,25 @@ def _forest(canvas: Any, tables: dict[str, list[Any]]) -> None:
     heights = [len(rows) + 1 for rows in tables.values()]
     panels = canvas.subplots(len(tables), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for axes, (title, rows) in zip(panels, tables.items(), strict=True):
-        names, verdicts, values, lows, highs = zip(*rows, strict=True)
-        places, colours = range(len(rows)), [COLOURS.get(verdict, AMBER) for verdict in verdicts]
+        names, chances, verdicts, values, lows, highs = zip(*rows, strict=True)
+        places, colours = range(len(rows)), [COLOURS[chance] for chance in chances]
         axes.axvline(0.5, color="#bbbbbb", linewidth=1, zorder=0)
         axes.hlines(places, lows, highs, colors=colours)
         axes.scatter(values, places, c=colours, s=20, zorder=3)
         axes.set_yticks(places, [*map(short, names)])
         axes.set_ylim(len(rows) - 0.3, -0.7)
+        right = axes.secondary_yaxis("right")
+        right.set_yticks(places, verdicts, fontsize=8)
+        for label, colour in zip(right.get_yticklabels(), colours, strict=True):
+            label.set_color(colour)
+        right.tick_params(length=0)
+        right.spines["right"].set_visible(False)
         axes.set_title(title, loc="left", fontweight="bold", fontsize=9)
-    canvas.supxlabel(
-        f"{AXIS}. Blue: the best, or not told from it. Grey: worse. Amber: no verdict.", fontsize=9
-    )
+    panels[-1].set_xlabel(f"{AXIS}. On the right: against the first row of the table.")
+    shown = {chance for rows in tables.values() for _, chance, *_ in rows}
+    for chance in filter(shown.__contains__, COLOURS):
+        panels[0].plot([], [], "o-", color=COLOURS[chance], markersize=4, label=chance)
+    canvas.legend(loc="outside upper right", ncols=4, fontsize=8)
 
 
 def _roc(canvas: Any, tables: dict[str, list[Any]]) -> None:

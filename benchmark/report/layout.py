@@ -5,130 +5,162 @@ from collections.abc import Iterator
 
 from ...registry.naming.names import spell
 from ..output.tables import Table
-from ..runs.labels import duration
-from ..stats.resampling import METRICS
+from ..output.words import duration, figure, figures, p_value
+from ..runs.record import CohortRecord
+from ..stats.metrics import METRICS, RANKED_BY
+from ..stats.resampling import LEVEL
+from ..stats.significance import Difference
 from ..sweeps.suite import FIGURES, Reported
-from .summary import RANKED_BY, Row, Summary
+from .ranking import marks
+from .summary import Group, Row, Summary
 
 TITLES = {False: "Imaging only", True: "With phenotypes"}
-MARKS = {"best": "best", "tied": "≈", "worse": "worse", "one seed": "?", None: ""}
+GROUPS: dict[Group, str] = {
+    "ranked": "",
+    "lacks seeds": ", with seeds missing: not ranked",
+    "grid member": ", members of a grid: not ranked",
+}
 
 
 def groups(summary: Summary) -> dict[str, list[Row]]:
-    """The tables that have rows, each in the order of its ranking."""
-    found = {
-        title + ("" if ranked else ", with seeds missing: not ranked"): [
-            row for row in summary["rows"] if (row["ranked"], row["phenotypes"]) == (ranked, given)
-        ]
-        for ranked in (True, False)
-        for given, title in TITLES.items()
-    }
-    return {
-        title: rows if rows[0]["ranked"] else sorted(rows, key=lambda row: row["label"])
-        for title, rows in found.items()
-        if rows
-    }
+    """The tables that have rows. Those that are not ranked are in the order of their names."""
+    found = {}
+    for group, suffix in GROUPS.items():
+        for phenotypes, title in TITLES.items():
+            if rows := [r for r in summary.rows if (r.group, r.phenotypes) == (group, phenotypes)]:
+                found[title + suffix] = sorted(rows, key=lambda row: row.label) if suffix else rows
+    return found
 
 
 def name(row: Row) -> str:
-    """A dagger points to its caveats."""
-    return row["label"] + " †" * bool(row["caveats"])
+    """Daggers point to its notes."""
+    signs = ("†" if row.record.caveats else "") + ("‡" if row.other_inputs else "")
+    return f"{row.label} {signs}".rstrip()
 
 
 def long_name(row: Row) -> str:
     """For a list that holds both tables' rows."""
-    return name(row) + " with phenotypes" * (row["phenotypes"] and "series" in row["inputs"])
+    both = row.phenotypes and "series" in row.record.inputs
+    return f"{name(row)} with phenotypes" if both else name(row)
 
 
 def on_gpu(row: Row) -> bool:
-    return not (row["device"] or "cpu").startswith("cpu")
-
-
-def figure(value: float | None, digits: int = 3) -> str:
-    return "n/a" if value is None else f"{value:.{digits}f}"
-
-
-def value(row: Row, metric: str) -> float | None:
-    return row["metrics"][metric] and row["metrics"][metric]["value"]
+    return not (row.device or "cpu").startswith("cpu")
 
 
 def ranking(rows: list[Row]) -> Table:
-    def cells(row: Row) -> list[str]:
-        main, count = row["metrics"][RANKED_BY], len(row["seeds"])
-        spread = f" ±{main['seed_sd']:.3f}" if main and main["seed_sd"] is not None else ""
-        return [
-            name(row),
-            MARKS[row["verdict"]],
-            figure(value(row, RANKED_BY)),
-            "–".join(figure(end, 2) for end in main["interval"]) if main else "",
-            f"{count}{spread}" if row["random"] else "",
-            *(figure(value(row, metric)) for metric in (*METRICS[2:], "auc")),
-            "" if row["parameters"] is None else f"{row['parameters']:,}",
-            duration(row["seconds"]) + ", GPU" * on_gpu(row),
-        ]
+    cells = [_cells(row) for row in rows]
+    if not any(row.first for row in rows):
+        for own in cells:
+            del own["Against the first"]
+    headings = list(cells[0])
+    return Table(headings, [[*own.values()] for own in cells], headings.index("AUC within site"))
 
-    headings = ["Model", "", "AUC within site", "95%", "Seeds", "Acc.", "Bal. acc.", "Sens."]
-    headings += ["Spec.", "AUC across sites", "Weights", "Training"]
-    return Table(headings, [*map(cells, rows)], text_columns=2)
+
+def _cells(row: Row) -> dict[str, str]:
+    main, (chance, against) = row.metrics[RANKED_BY], marks(row)
+    spread = f" ±{main.seed_sd:.3f}" if main and main.seed_sd is not None else ""
+    return {
+        "Model": name(row),
+        "Inputs": ", ".join(row.record.inputs) or "none",
+        "Chance": _with_correction(
+            chance, row.chance if row.above_chance else None, row.chance_p_corrected
+        ),
+        "Against the first": _with_correction(against, row.difference, row.difference_p_corrected),
+        "AUC within site": figure(row.value),
+        "95%": "–".join(figure(end, 2) for end in row.interval or ()),
+        "Seeds": f"{len(row.seeds)}{spread}" if row.random else "",
+        "Acc.": figure(row.metric("accuracy")),
+        "Bal. acc.": figure(row.metric("balanced_accuracy")),
+        "Sens.": figure(row.metric("sensitivity")),
+        "Spec.": figure(row.metric("specificity")),
+        "AUC across sites": figure(row.metric("auc")),
+        "Weights": "" if row.parameters is None else f"{row.parameters:,}",
+        "Training": duration(row.seconds) + (", GPU" if on_gpu(row) else ""),
+    }
+
+
+def _with_correction(mark: str, test: Difference | None, corrected: float | None) -> str:
+    """Both figures, where correcting for the table's many rows changes the answer."""
+    if test is None or test.p is None or corrected is None or not test.p < LEVEL <= corrected:
+        return mark
+    return f"{mark} ({p_value(test.p)}, but {corrected:.2f} corrected)"
 
 
 def per_site(summary: Summary, metric: str) -> Table:
-    sites = summary["sites"]
+    sites = summary.tested.sites
     rows = [
-        [long_name(row), figure(row["site_means"][metric], 3)]
-        + [figure(row["sites"][site][metric], 2) for site in sites]
-        for row in summary["rows"]
+        [long_name(row), figure(row.site_means[metric])]
+        + [figure(row.sites[site][metric], 2) for site in sites]
+        for row in summary.rows
     ]
     return Table(["Model", "Mean", *(f"{site} ({n})" for site, n in sites.items())], rows)
 
 
 def diagnostics(summary: Summary) -> Table:
-    rows = [
-        [long_name(row), *map(figure, (*row["calibration"].values(), row["motion"]))]
-        for row in summary["rows"]
-    ]
+    rows = [[long_name(r), *figures([*r.calibration.values(), r.motion])] for r in summary.rows]
     return Table(["Model", "Brier score", "Calibration error", "Correlation with motion"], rows)
 
 
-def reported(figures: list[Reported]) -> Table:
-    sites = list(dict.fromkeys(site for one in figures for site in one.sites))
-    columns = [key for key in FIGURES if any(key in one.figures for one in figures)]
+def reported(quoted: list[Reported]) -> Table:
+    sites = list(dict.fromkeys(site for one in quoted for site in one.sites))
+    columns = [key for key in FIGURES if any(key in one.figures for one in quoted)]
     rows = [
         [one.title]
         + [figure(one.figures[key]) if key in one.figures else "" for key in columns]
         + [figure(one.sites[site]) if site in one.sites else "" for site in sites]
-        for one in figures
+        for one in quoted
     ]
     headings = [key.upper() if key == "auc" else key.capitalize() for key in columns]
     return Table(["Model", *headings, *sites], rows)
 
 
 def spreadsheet(summary: Summary) -> Iterator[list[object]]:
-    """Every metric with its interval, and the command that gives each row."""
-    parts = ("", "_low", "_high", "_seed_sd")
-    rest = ("verdict", "p", "motion", "parameters", "seconds", "device")
-    metrics = [metric + part for metric in METRICS for part in parts]
-    yield ["table", "model", "seeds", *metrics, "brier", "ece", *rest, "caveats", "command"]
-    for title, rows in groups(summary).items():
-        for row in rows:
-            cells = [title, row["label"], " ".join(map(str, row["seeds"]))]
-            for found in map(row["metrics"].get, METRICS):
-                cells += (
-                    [found["value"], *found["interval"], found["seed_sd"]] if found else [None] * 4
-                )
-            cells += [*row["calibration"].values(), *map(row.get, rest), " ".join(row["caveats"])]
-            yield [*cells, "" if row["grid"] else _command(summary, row)]
+    """Every metric with its interval, each test, and the command that gives each row."""
+    rows = [_record(title, row) for title, own in groups(summary).items() for row in own]
+    yield [*rows[0]]
+    yield from ([*row.values()] for row in rows)
 
 
-def data_flags(summary: Summary) -> str:
-    data = summary["data"]
-    flags = {"--data": data["given"] or "COHORT", "--atlas": data["atlas"]}
-    flags |= {"--permute-labels": data["permute_labels"], "--split": summary["split"]}
-    return shlex.join(str(word) for pair in flags.items() if pair[1] is not None for word in pair)
+def _record(table: str, row: Row) -> dict[str, object]:
+    cells: dict[str, object] = {
+        "table": table,
+        "model": row.label,
+        "seeds": " ".join(map(str, row.seeds)),
+    }
+    for metric in METRICS:
+        found = row.metrics[metric]
+        low, high = (found and found.interval) or (None, None)
+        cells |= {metric: row.metric(metric), f"{metric}_low": low, f"{metric}_high": high}
+        cells[f"{metric}_seed_sd"] = found and found.seed_sd
+    return cells | row.calibration | {
+        "verdict": row.verdict,
+        "p": row.difference_p_corrected,
+        "motion": row.motion,
+        "parameters": row.parameters,
+        "seconds": row.seconds,
+        "device": row.device,
+        "caveats": " ".join(row.record.caveats),
+        "command": "" if row.record.grid else _command(row),
+        "inputs": " ".join(row.record.inputs),
+        "p_uncorrected": row.difference and row.difference.p,
+        "chance_p": row.chance_p_corrected,
+        "chance_p_uncorrected": row.chance and row.chance.p,
+    }  # fmt: skip
 
 
-def _command(summary: Summary, row: Row) -> str:
-    words = [f"--seed {seed}" for seed in row["seeds"]]
-    words += [f"--set {shlex.quote(f'{k}={spell(v)}')}" for k, v in row["changes"].items()]
-    words += ["--no-phenotypes"] * (not row["phenotypes"])
-    return " ".join(["bench run --model", shlex.quote(row["model"]), data_flags(summary), *words])
+def data_flags(data: CohortRecord, split: str) -> str:
+    flags = {"--data": data.given or "COHORT", "--atlas": data.atlas}
+    flags |= {
+        "--permute-labels": spell(data.permute_labels) if data.permute_labels is not None else None,
+        "--split": split,
+    }
+    return shlex.join(word for flag, value in flags.items() if value for word in (flag, value))
+
+
+def _command(row: Row) -> str:
+    record = row.record
+    words = ["bench run --model", shlex.quote(record.model), data_flags(record.data, record.split)]
+    words += [f"--seed {seed}" for seed in row.seeds]
+    words += [f"--set {shlex.quote(f'{k}={spell(v)}')}" for k, v in record.changes.items()]
+    return " ".join(words if row.phenotypes else [*words, "--no-phenotypes"])

@@ -1,196 +1,203 @@
 """`bench leaderboard`: results become published scores and summaries, which become pages."""
 
-import json
-from collections import defaultdict
+import contextlib
+import dataclasses
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Unpack
 
-from ...registry import BenchError, Cohort, load_plugin_file
+from ...registry import BenchError, Cohort, load_plugin_files
+from ...registry.io.writing import save_file
 from ...registry.paths import user_path
-from ..data.loading import load_cohort, split_cohort
-from ..runs.experiment import cohort_slug, slug
-from ..runs.labels import model_title
+from ..data.loading import load
+from ..data.request import CohortOptions, CohortRequest
+from ..output.progress import messages
+from ..output.words import slug
+from ..runs.experiment import SplitCohort
+from ..runs.record import Record
 from ..runs.result import Result
-from ..runs.store import FORMAT, decode, save_file
-from .entries import SCORES, Design, Entry, from_result, result_folders
-from .figures import Figure, page_figures
-from .page import index, page_files
-from .summary import Summary, summarize
+from .entries import SCORES, Entry, from_result, result_folders
+from .figures import page_figures
+from .markdown import INDEX, INDEX_SIGNATURE, index, page_files
+from .pages import SIGNATURE, SUMMARY, Page, read_pages
+from .summary import Summary
 
-SUMMARY, INDEX = "summary.json", "README.md"
-
-
-@dataclass
-class Local:
-    """The stored results of one design."""
-
-    design: Design | None = None
-    entries: list[Entry] = field(default_factory=list)
-    unfinished: dict[str, str] = field(default_factory=dict)  # titles, by key
+# What every file of a kind that we write holds. A file without it is somebody else's.
+SIGNATURES = {
+    INDEX: INDEX_SIGNATURE.encode(), ".md": SIGNATURE, ".csv": b"table,model,seeds,",
+    ".tex": b"AUC within site & 95", ".toml": b"\nphenotypes = ", ".png": b"boldbench",
+    SUMMARY: b'"unfinished"', ".json": b'"record"',
+}  # fmt: skip
 
 
-def leaderboard(results: str | Path = "results", out: str | Path = "leaderboards") -> list[Path]:
+def leaderboard(
+    results: str | Path | None = None,
+    out: str | Path = "leaderboards",
+    *,
+    share_scores: bool = False,
+    data: str | Path | Cohort | None = None,
+    plugins: Iterable[str | Path] = (),
+    quiet: bool = False,
+    **options: Unpack[CohortOptions],
+) -> list[Path]:
     """Add the stored results to the pages in `out`. Returns the pages, the index first.
 
-    A seed that is already published keeps its scores, so a rerun changes no page.
+    `results` is by default the folder `results`, if there is one. With `data`, that cohort's pages
+    are also computed again from their published scores.
     """
-    results, out = user_path(results), user_path(out)
-    summaries, found = read_summaries(out), _local(results)
-    if not summaries and not any(local.entries for local in found):
-        partly = " that has all its folds" * bool(found)
-        raise BenchError(f"{results} holds no result{partly}. Try `bench sweep controls` first.")
-    _require_own_index(out)
-    for local in found:
-        if local.design is None:
-            continue
-        name = _name(local.entries[0], summaries)
-        entries = {entry.key: entry for entry in published(out / name)}
-        for entry in local.entries:
-            entries[entry.key] = entries.get(entry.key, entry).joined(entry)
-        unfinished = [title for key, title in local.unfinished.items() if key not in entries]
-        summaries[name] = summarize(
-            local.design, _fitting(entries.values(), local.design), unfinished
-        )
-        for entry in entries.values():
-            save_file(out / name / SCORES / entry.file_name, entry.content)
-        text = json.dumps({"format": FORMAT, **summaries[name]}, indent=1)
-        save_file(out / name / SUMMARY, f"{text}\n".encode())
-
-    summaries = read_summaries(out)
-    for path, text in _texts(out, summaries).items():
-        save_file(path, text.encode())
-    for name, summary in summaries.items():
-        for path, figure in _undrawn(out / name, summary):
-            save_file(path, figure.png())
-    return [out / INDEX, *(out / f"{name}.md" for name in summaries)]
-
-
-def check_leaderboard(
-    out: str | Path = "leaderboards",
-    data: str | Path | Cohort | None = None,
-    data_dir: str | Path | None = None,
-    atlas: str | None = None,
-    plugins: Iterable[str | Path] = (),
-) -> list[str]:
-    """How the pages differ from their summaries, if they do. Nothing is written.
-
-    With `data`, that cohort's summaries are also computed again from the published scores.
-    """
-    out = user_path(out)
-    if not (summaries := read_summaries(out)):
-        raise BenchError(f"{out} holds no leaderboard to check.")
-    problems = [
-        f"{path} is not what its summary gives."
-        for path, text in _texts(out, summaries).items()
-        if not path.is_file() or path.read_text("utf-8", "replace") != text
-    ]
-    for name, summary in summaries.items():
-        for path, _ in _undrawn(out / name, summary):
-            problems.append(f"{path} was not drawn from its summary.")
-        listed = {(row["file"], row["checksum"]) for row in summary["rows"]}
-        present = {(entry.file_name, entry.checksum) for entry in published(out / name)}
-        differing = sorted({file for file, _ in listed ^ present})
-        problems += [
-            f"{out / name / SCORES / file} is not as the summary lists it." for file in differing
-        ]
+    load_plugin_files(plugins)
+    if results is not None and not user_path(results).is_dir():
+        raise BenchError(f"The results folder {results} does not exist.")
+    results, out = user_path(results or "results"), user_path(out)
+    pages = read_pages(out)
+    _add_results(pages, results, out)
     if data is not None:
-        for file in plugins:
-            load_plugin_file(file)
-        problems += _recomputed(out, summaries, load_cohort(data, data_dir, atlas))
-    return problems
+        for page, divided in use_cohort(pages, CohortRequest.of(data, **options), out).items():
+            page.rekey(divided)
 
+    files: dict[Path, bytes] = {}
+    summaries: dict[str, Summary] = {}
+    outdated: list[Path] = []
+    for page in pages:
+        if page.is_outdated and page.summary:
+            summaries[page.folder.name] = page.summary
+            continue
+        summary, shared = page.summarize(share_scores)
+        own = {} if summary is None else _files(page, summary, shared)
+        files |= own
+        outdated += [path for path in _written_before(page) if path not in own]
+        if summary is not None:
+            summaries[page.folder.name] = summary
+            page.notes += _advice(page, summary, share_scores)
+    files[out / INDEX] = index(summaries, out).encode()
 
-def read_summaries(out: Path) -> dict[str, Summary]:
-    found = {}
-    for path in sorted(out.glob(f"*/{SUMMARY}")):
-        try:
-            found[path.parent.name] = summary = decode(path)
-            page_files(path.parent.name, summary, [])
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
+    for path in files:
+        if not _may_replace(path):
             raise BenchError(
-                f"{path} is damaged ({error!r}). Delete it, and run `bench leaderboard` with any "
-                "result on that cohort and split."
-            ) from error
+                f"{path} is not a leaderboard's, and would be lost. Move it, or give another --out."
+            )
+    for path, content in files.items():
+        save_file(path, content)
+    for path in filter(_may_replace, outdated):
+        path.unlink(missing_ok=True)
+    for page in pages:
+        for note in [upgrade_note(page)] if page.is_outdated else page.notes:
+            messages(quiet).print(note)
+    return [out / INDEX, *(out / f"{name}.md" for name in sorted(summaries))]
+
+
+def use_cohort(pages: list[Page], request: CohortRequest, out: Path) -> dict[Page, SplitCohort]:
+    """Give each page on this cohort its test. Returns those pages."""
+    cohort, found = load(request), {}
+    for page in pages:
+        for record in page.records[:1]:
+            null = dataclasses.replace(
+                request, permute_labels=record.data.permute_labels, made=cohort
+            )
+            with contextlib.suppress(BenchError):  # a split that this cohort does not have
+                data = SplitCohort.of(null, record.split)
+                if any(r.test == data.test or r.design == data.design for r in page.records):
+                    page.use_cohort(data)
+                    found[page] = data
+    if not found:
+        raise BenchError(f"No page in {out} tests the subjects of {cohort.title}.")
     return found
 
 
-def published(page: Path) -> list[Entry]:
-    return [Entry.read(path) for path in sorted((page / SCORES).glob("*.json"))]
+def upgrade_note(page: Page) -> str:
+    return (
+        f"{page.folder.name} is as an earlier boldbench wrote it. For today's tests and marks, run "
+        "`bench leaderboard` with a result on its cohort and split, or with --data."
+    )
 
 
-def _local(results: Path) -> list[Local]:
-    """The largest cohort first, so that it gets the plain name."""
-    found: dict[tuple[int, str], Local] = defaultdict(Local)
-    for result in map(Result.load, result_folders(results)):
-        record = result.experiment
-        local = found[-record["data"]["subjects"], record["design"]]
+def _add_results(pages: list[Page], results: Path, out: Path) -> None:
+    # The largest cohort comes first, so that it gets the plain name. Then comes the newer format,
+    # whose records lead a page to those of both.
+    stored = sorted(
+        map(Result.load, result_folders(results)),
+        key=lambda result: (-result.experiment.data.subjects, not result.experiment.test),
+    )
+    unfinished = []
+    for result in stored:
         if whole := from_result(result):
-            local.design = whole[1]
-            local.entries.append(whole[0])
+            _page_for(result.experiment, pages, out).add(*whole, result.folder)
         else:
-            local.unfinished[record["key"]] = model_title(record)
-    return [found[key] for key in sorted(found)]
+            unfinished.append(result.experiment)
+    for page in pages:
+        page.unfinished = [*filter(page.takes, unfinished)]
+    if not pages:
+        partly = " that has all its folds" if stored else ""
+        raise BenchError(f"{results} holds no result{partly}. Try `bench sweep controls` first.")
 
 
-def _name(entry: Entry, summaries: dict[str, Summary]) -> str:
-    design = entry.record["design"]
-    if known := [name for name, summary in summaries.items() if summary["design"] == design]:
+def _page_for(record: Record, pages: list[Page], out: Path) -> Page:
+    if known := [page for page in pages if page.takes(record)]:
         return known[0]
-    plain = f"{cohort_slug(entry.record)}-{slug(entry.record['split'])}".lstrip("-")
-    taken = {name.lower() for name in summaries}
-    return f"{plain}-{design[:8]}" if plain.lower() in taken else plain
-
-
-def _fitting(entries: Iterable[Entry], design: Design) -> Iterator[Entry]:
-    for entry in entries:
-        if entry.record["design"] != design.key or entry.matrix.shape[1] != len(design.label):
-            raise BenchError(f"{entry.file_name} is among the scores of another cohort or split.")
-        yield entry
-
-
-def _texts(out: Path, summaries: dict[str, Summary]) -> dict[Path, str]:
-    texts = {INDEX: index(summaries, sorted(path.stem for path in out.glob("kernels-*.md")))}
-    for name, summary in summaries.items():
-        texts |= page_files(name, summary, page_figures(summary))
-    return {out / path: text for path, text in texts.items()}
-
-
-def _undrawn(page: Path, summary: Summary) -> Iterator[tuple[Path, Figure]]:
-    """The figures whose files are absent, or show other numbers."""
-    for figure in page_figures(summary):
-        path = page / f"{figure.name}.png"
-        if not path.is_file() or figure.stamp not in path.read_bytes():
-            yield path, figure
-
-
-def _require_own_index(out: Path) -> None:
-    path = out / INDEX
-    if path.is_file() and b"`bench leaderboard` writes these pages." not in path.read_bytes():
-        raise BenchError(f"{path} is not a leaderboard's, and would be lost. Give another --out.")
-
-
-def _recomputed(out: Path, summaries: dict[str, Summary], cohort: Cohort) -> Iterator[str]:
-    own = {n: s for n, s in summaries.items() if s["data"]["fingerprint"] == cohort.fingerprint}
-    if not own:
+    name = f"{record.data.folder_name}-{slug(record.split)}".lstrip("-")
+    if name.lower() in {page.folder.name.lower() for page in pages}:
+        name += f"-{(record.test or record.design)[:8]}"
+    folder = out / name
+    if (folder / SUMMARY).exists():
         raise BenchError(
-            f"No page in {out} is on {cohort.title}, fingerprint {cohort.fingerprint}."
+            f"{folder / SUMMARY} is not a leaderboard's, and would be lost. Give another --out."
         )
-    for name, summary in own.items():
-        design = Design.of_cohort(cohort, split_cohort(cohort, summary["split"])[1])
-        again = summarize(design, _fitting(published(out / name), design), summary["unfinished"])
-        rows = {row["file"]: row for row in again["rows"]}
-        for row in summary["rows"]:
-            if not _alike(row, rows.get(row["file"])):
-                yield f"In {out / name}, the scores of {row['label']} do not give its summary."
+    pages.append(Page.read(folder))
+    return pages[-1]
 
 
-def _alike(first: object, second: object) -> bool:
-    """Equal, but for a last digit that rounding may turn."""
-    if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(_alike(v, second[k]) for k, v in first.items())
-    if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(map(_alike, first, second))
-    if isinstance(first, float) and isinstance(second, float):
-        return abs(first - second) < 2e-6
-    return first == second
+def _files(page: Page, summary: Summary, shared: list[Entry]) -> dict[Path, bytes]:
+    """The summary comes after the scores that it lists."""
+    folder, figures = page.folder, page_figures(summary)
+    files = {folder / SCORES / entry.file_name: entry.content for entry in shared}
+    if page.held_out is None:  # the rows keep their checksums, so the files keep their bytes
+        files = {path: path.read_bytes() for path in files}
+    files[folder / SUMMARY] = summary.content
+    for name, text in page_files(folder.name, summary, figures).items():
+        files[folder.parent / name] = text.encode()
+    for figure in figures:
+        path = folder / f"{figure.name}.png"
+        files[path] = path.read_bytes() if figure.is_drawn(path) else figure.png()
+    return files
+
+
+def _written_before(page: Page) -> Iterator[Path]:
+    if page.summary is not None:
+        yield from (page.folder / SCORES / name for name in page.published)
+        yield from (
+            page.folder / name for name in (SUMMARY, "table.csv", "table.tex", "suite.toml")
+        )
+        yield from (page.folder / f"{figure.name}.png" for figure in page_figures(page.summary))
+        yield page.folder.with_name(f"{page.folder.name}.md")
+
+
+def _may_replace(path: Path) -> bool:
+    if not path.exists():
+        return True
+    content = path.read_bytes() if path.is_file() else b"a folder"
+    return not content or SIGNATURES.get(path.name, SIGNATURES[path.suffix]) in content
+
+
+def _advice(page: Page, summary: Summary, share_scores: bool) -> Iterator[str]:
+    name, rows = page.folder.name, summary.rows
+    if page.local and any(row.checksum is None for row in rows):
+        yield (
+            f"{name} is published without per-subject scores, since its labels are not public and "
+            "the scores could give them away. --share-scores adds them."
+        )
+    if not share_scores and any(r.checksum and not r.record.data.public_labels for r in rows):
+        yield (
+            f"{page.folder / SCORES} holds per-subject scores of a cohort whose labels are not "
+            "public. To withdraw them, delete that folder and publish the results again."
+        )
+    if any(r.first not in (None, r.file) and r.value and not r.difference for r in rows):
+        yield (
+            f"Some rows of {name} are not compared with its first. That needs their results, or "
+            "their published scores and --data."
+        )
+    if (
+        unlisted := page.published.keys() - {row.file for row in rows}
+        if page.held_out is None
+        else ()
+    ):
+        yield f"{name} gets a row for {', '.join(sorted(unlisted))} only with a result, or --data."

@@ -1,115 +1,184 @@
-"""A page's figures, from its entries and its design. They say nothing of any one subject."""
+"""A page's figures. They say nothing of any one subject."""
 
-import itertools
-from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
+from ..runs.formats import encode, plain, typed
+from ..runs.record import CohortRecord, Record
 from ..stats import diagnostics
-from ..stats.resampling import LEVEL, Bootstrap, Estimate, difference, holm
-from .entries import Design, Entry
+from ..stats.held_out import HeldOut
+from ..stats.metrics import RANKED_BY
+from ..stats.resampling import LEVEL, Estimate
+from ..stats.significance import ABOVE_CHANCE, Difference, against_chance
+from .entries import Entry, checksum
 
-RANKED_BY = "auc_within_site"
 DIGITS = 6
 
-Row = dict[str, Any]
-Summary = dict[str, Any]
+Group = Literal["ranked", "lacks seeds", "grid member"]
 
 
-def summarize(design: Design, entries: Iterable[Entry], unfinished: list[str]) -> Summary:
-    bootstrap = Bootstrap(design)
-    ordered = sorted(entries, key=lambda entry: (entry.label, entry.key))
-    estimates = {entry: bootstrap.estimates(entry.matrix) for entry in ordered}
-    rows = {entry: _row(design, entry, estimates[entry]) for entry in ordered}
-    ordered.sort(key=lambda entry: -(rows[entry]["metrics"][RANKED_BY] or {"value": -1})["value"])
-
-    seeds = _usual_seeds(ordered)
-    names = Counter((entry.label, rows[entry]["phenotypes"]) for entry in ordered)
-    for entry, row in rows.items():
-        row["ranked"] = not entry.random or {*entry.seeds} >= {*seeds}
-        if names[entry.label, row["phenotypes"]] > 1:  # its code changed, and its name did not
-            row["label"] += f" (version {entry.key[:6]})"
-    for phenotypes in (False, True):
-        table = [e for e in ordered if rows[e]["ranked"] and rows[e]["phenotypes"] == phenotypes]
-        for entry, verdict in _verdicts({e: estimates[e][RANKED_BY] for e in table}).items():
-            rows[entry] |= verdict
-
-    record, sites = ordered[0].record, np.unique(design.site).tolist()
-    summary = {
-        **{key: record[key] for key in ("design", "data", "split", "folds")},
-        "tested": len(design.label),
-        "cases": int(design.label.sum()),
-        "sites": {site: int((design.site == site).sum()) for site in sites},
-        "has_motion": bool(np.isfinite(design.motion).any()),
-        "seeds": seeds,
-        "rows": [rows[entry] for entry in ordered],
-        "unfinished": sorted(unfinished),
-    }
-    return _rounded(summary)
+@dataclass(frozen=True)
+class Measured:
+    value: float
+    interval: tuple[float, float] | None
+    seed_sd: float | None
 
 
-def lacks_seeds(entry: Entry) -> bool:
-    """One seed cannot show how much of a difference is the seed's."""
-    return entry.random and len(entry.seeds) < 2
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    label: str
+    verdict: str = ""  # both of its marks, for a program to read
+    record: Record
+    file: str  # of its scores
+    checksum: str | None  # of that file, or None where the scores are not published
+    seeds: list[int]
+    random: bool
+    parameters: int | None
+    seconds: float
+    device: str | None
+    metrics: dict[str, Measured | None]
+    sites: dict[str, dict[str, float | None]]
+    site_means: dict[str, float | None]
+    calibration: dict[str, float]
+    motion: float | None
+    roc: list[float]
+    chance: Difference | None = None  # the AUC within site, less one half
+    # The rest depends on the page's other rows, and is set by `ranking.arrange`.
+    group: Group = "ranked"
+    other_inputs: list[str] = dataclasses.field(default_factory=list)  # than most rows read
+    first: str | None = None  # the file of the row that `difference` is from
+    difference: Difference | None = None
+    chance_p_corrected: float | None = None
+    difference_p_corrected: float | None = None
+
+    @property
+    def value(self) -> float | None:
+        """What it is ranked by."""
+        return self.metric(RANKED_BY)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        measured = self.metrics[RANKED_BY]
+        return measured.interval if measured else None
+
+    @property
+    def phenotypes(self) -> bool:
+        return "phenotypes" in self.record.inputs
+
+    @property
+    def above_chance(self) -> bool:
+        return self.chance is not None and self.chance.chance_verdict == ABOVE_CHANCE
+
+    @property
+    def above_chance_corrected(self) -> bool:
+        return self.above_chance and (self.chance_p_corrected or 0) < LEVEL
+
+    def metric(self, name: str) -> float | None:
+        measured = self.metrics[name]
+        return measured.value if measured else None
 
 
-def share_seeds(first: Entry, second: Entry) -> bool:
-    return first.random and second.random and first.seeds == second.seeds
+@dataclass(frozen=True)
+class Headcount:
+    """Each subject counts once, however many folds test them."""
+
+    subjects: int
+    cases: int
+    families: int
+    sites: dict[str, int]
+    has_motion: bool
+    site_by_site: bool  # whether each fold tests one site of several
+
+    @classmethod
+    def of(cls, held_out: HeldOut) -> "Headcount":
+        people = held_out.people
+        sites, sizes = np.unique(held_out.site[people], return_counts=True)
+        return cls(
+            subjects=len(people),
+            cases=int(held_out.label[people].sum()),
+            families=len(np.unique(held_out.family)),
+            sites=dict(zip(sites.tolist(), sizes.tolist(), strict=True)),
+            has_motion=bool(np.isfinite(held_out.motion).any()),
+            site_by_site=len(np.unique(held_out.cell))
+            == len(np.unique(held_out.fold))
+            == len(sites)
+            > 1,
+        )
 
 
-def _row(design: Design, entry: Entry, estimates: dict[str, Estimate | None]) -> Row:
-    scores, kept = entry.matrix, ("model", "parts", "recipe", "changes", "inputs", "caveats")
-    sites = diagnostics.by_site(design, scores)
-    return {
-        "label": entry.label,
-        **{key: entry.record[key] for key in kept},
-        "grid": entry.record.get("grid"),
-        "phenotypes": "phenotypes" in entry.record["inputs"],
-        "file": entry.file_name,
-        "checksum": entry.checksum,
-        "seeds": entry.seeds,
-        **{key: getattr(entry, key) for key in ("random", "parameters", "seconds", "device")},
-        "metrics": {
-            name: e and {"value": e.value, "interval": e.interval, "seed_sd": e.seed_deviation}
+@dataclass(frozen=True)
+class Summary:
+    data: CohortRecord
+    split: str
+    folds: int
+    tested: Headcount
+    seeds: list[int]  # which a random model needs, to be ranked
+    rows: list[Row]
+    unfinished: list[str]
+
+    @property
+    def content(self) -> bytes:
+        return encode(self, indent=1) + b"\n"
+
+    def rounded(self) -> "Summary":
+        """As it is stored, so that another machine's last digits change no page."""
+        return typed(Summary, _rounded(json.loads(json.dumps(self, default=plain))))
+
+
+def measured_row(
+    entry: Entry, held_out: HeldOut, estimates: dict[str, Estimate | None], shared: bool
+) -> Row:
+    scores, auc = entry.matrix, estimates[RANKED_BY]
+    sites = diagnostics.by_site(held_out, scores)
+    return Row(
+        label=entry.record.label,
+        record=entry.record,
+        file=entry.file_name,
+        checksum=checksum(entry.content) if shared else None,
+        seeds=entry.seeds,
+        random=entry.random,
+        parameters=entry.parameters,
+        seconds=entry.seconds,
+        device=entry.device,
+        metrics={
+            name: Measured(e.value, e.interval, e.seed_deviation) if e else None
             for name, e in estimates.items()
         },
-        "sites": sites,
-        "site_means": diagnostics.site_means(sites),
-        "calibration": diagnostics.calibration(design, scores),
-        "motion": diagnostics.motion_correlation(design, scores),
-        "roc": diagnostics.roc(design, scores),
-        "verdict": None,
-        "p": None,
-    }
+        sites=sites,
+        site_means=diagnostics.site_means(sites),
+        calibration=diagnostics.calibration(held_out, scores),
+        motion=diagnostics.motion_correlation(held_out, scores),
+        roc=diagnostics.roc(held_out, scores),
+        chance=against_chance(auc) if auc else None,
+    )
 
 
-def _usual_seeds(entries: list[Entry]) -> list[int]:
-    """The set that most models were run with, among sets of several if there are any."""
-    sets = Counter(tuple(entry.seeds) for entry in entries if entry.random)
-    ranked = sorted(sets, key=lambda seeds: (len(seeds) < 2, -sets[seeds], -len(seeds), seeds))
-    return list(ranked[0]) if ranked else []
-
-
-def _verdicts(table: dict[Entry, Estimate | None]) -> dict[Entry, Row]:
-    """Each row against the first, with Holm's correction for the number of rows."""
-    known = {entry: estimate for entry, estimate in table.items() if estimate}
-    if not known:
-        return {}
-    best = next(iter(known))
-    tested = [e for e in itertools.islice(known, 1, None) if not any(map(lacks_seeds, (e, best)))]
-    ps = holm([difference(known[best], known[e], share_seeds(best, e)).p for e in tested])
-    verdicts: dict[Entry, Row] = {entry: {"verdict": "one seed"} for entry in known}
-    for entry, p in zip(tested, ps, strict=True):
-        verdicts[entry] = {"verdict": "worse" if p < LEVEL else "tied", "p": p}
-    return verdicts | {best: {"verdict": "best"}}
+def upgraded_summary(stored: dict[str, Any], entries: dict[str, Entry]) -> Summary:
+    """One of format 1, with the rows whose scores are there. Its tests are not carried over."""
+    kept = (
+        "label", "file", "checksum", "seeds", "random", "parameters", "seconds", "device",
+        "metrics", "sites", "site_means", "calibration", "motion", "roc",
+    )  # fmt: skip
+    rows = [
+        {key: row[key] for key in kept}
+        | {"record": dataclasses.asdict(entries[row["file"]].record)}
+        for row in stored["rows"]
+        if row["file"] in entries
+    ]
+    tested = {key: stored[key] for key in ("cases", "sites", "has_motion")}
+    tested |= {"subjects": stored["tested"], "families": stored["tested"]}
+    tested["site_by_site"] = stored["split"].startswith("loso")
+    shared = {key: stored[key] for key in ("data", "split", "folds", "seeds", "unfinished")}
+    return typed(Summary, shared | {"tested": tested, "rows": rows})
 
 
 def _rounded(content: Any) -> Any:
     if isinstance(content, dict):
-        exact = ("parts", "recipe", "changes", "grid")
-        return {k: v if k in exact else _rounded(v) for k, v in content.items()}
-    if isinstance(content, list | tuple):
-        return [_rounded(item) for item in content]
+        return {key: item if key == "record" else _rounded(item) for key, item in content.items()}
+    if isinstance(content, list):
+        return [*map(_rounded, content)]
     return round(content, DIGITS) if isinstance(content, float) else content

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...registry import KINDS, BenchError, Recipe, load_plugin_file
+from ...registry import KINDS, BenchError, Recipe, load_plugin_files
 from ...registry.naming.discovery import MODEL_KINDS, check_kind, entries, find, namespace
 from ...registry.naming.names import parse
 from ...registry.naming.parts import Part, load, resolve_term
@@ -28,8 +28,7 @@ def list_plugins(
     kind: str | None = None, check: bool = False, plugins: Iterable[str | Path] = ()
 ) -> list[Listing]:
     """Every plugin, or those of one kind. Only `check` imports them."""
-    for file in plugins:
-        load_plugin_file(file)
+    load_plugin_files(plugins)
     if kind is not None:
         kind = kind if kind.endswith("s") else f"{kind}s"
         check_kind(kind)
@@ -87,8 +86,7 @@ class Description:
 
 def describe(name: str, plugins: Iterable[str | Path] = ()) -> Description:
     """A whole model, or any one plugin. A model part hides a dataset or split of the same name."""
-    for file in plugins:
-        load_plugin_file(file)
+    load_plugin_files(plugins)
     if part := named_part(name):
         return Description(part.name, (part,))
 

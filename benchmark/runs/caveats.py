@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ...registry import Cohort
     from ...registry.naming.parts import Part
-
-
-def imaging_only(inputs: Collection[str]) -> bool:
-    return "series" in inputs and "phenotypes" not in inputs
 
 
 def caveats(part: Part, cohort: Cohort | None = None) -> Iterator[str]:

@@ -3,14 +3,17 @@
 import contextlib
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ...registry.io.writing import writing
+from ..training.context import Report
 from .context import JobContext
 from .experiment import Experiment
-from .store import job_folder, save_job, writing
+from .fitting import fit_and_score, training_of
+from .store import FinishedJob, job_folder, load_job, save_job
 
 Standing = Literal["done", "running", "failed", "left"]
 
@@ -48,30 +51,36 @@ class Task:
         except OSError:
             return "It is being tried again."
 
+    def finished(self) -> FinishedJob | None:
+        """What is stored of it. A folder that is damaged, or holds another job, is refused."""
+        return load_job(self.place, self.experiment.record) if self.place.exists() else None
+
     @property
     def standing(self) -> Standing:
-        if self.place.exists():
+        if self.finished():
             return "done"
         with contextlib.suppress(OSError), _locked(self.scratch / "lock", "r", wait=False) as free:
             if not free:
                 return "running"
         return "failed" if self.failure.exists() else "left"
 
-    def do(self, device: str, report: Callable[[float, str], None], wait: bool = True) -> bool:
-        """Whether it is now done. It is not if another process has it, and `wait` is off."""
+    def do(self, device: str, report: Report, wait: bool = True, force: bool = False) -> bool:
+        """Whether it is now done. It is not if another process has it, and `wait` is off.
+
+        With `force` it is fitted from the start, and what was stored stands until that is done.
+        """
         try:
             with contextlib.ExitStack() as held:
                 with writing(self.folder):
                     self.scratch.mkdir(parents=True, exist_ok=True)
                     if not held.enter_context(_locked(self.scratch / "lock", "a", wait)):
                         return False
-                if not self.place.exists():
+                if force or not self.place.exists():
                     self.failure.unlink(missing_ok=True)
-                    recipe = self.experiment.model.recipe
-                    context = JobContext(self.seed, self.fold, device, recipe, report, self.scratch)
-                    save_job(self.place, *self.experiment.run_job(context))
+                    self._fit(device, report, force)
         except Exception:
-            if not self.place.exists():  # or else another process finished, and swept up under us
+            # If the job is there, another process finished it, and swept up under us.
+            if force or not self.place.exists():
                 with contextlib.suppress(OSError):
                     if [*self.scratch.iterdir()] == [self.scratch / "lock"]:  # nothing to resume
                         shutil.rmtree(self.scratch)
@@ -80,6 +89,16 @@ class Task:
         for leftover in self.folder.glob(f".{self.place.name}.*"):
             shutil.rmtree(leftover, ignore_errors=True)
         return True
+
+    def _fit(self, device: str, report: Report, force: bool) -> None:
+        for checkpoint in self.scratch.glob("*.safetensors") if force else ():
+            checkpoint.unlink()
+        recipe = self.experiment.model.recipe
+        context = JobContext(self.seed, self.fold, device, report, self.scratch, recipe=recipe)
+        job, state = fit_and_score(self.experiment, context)
+        save_job(self.place, job, state, training_of(self.experiment.data, self.fold), force)
+        for outdated in self.folder.glob("predictions-*.csv") if force else ():
+            outdated.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -1,10 +1,13 @@
 """A model as the harness runs it: a spec, with its recipe settled."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...registry import BenchError, Cohort, Estimator, Input, Network, Recipe, Spec, resolve
+from ...registry.naming.discovery import entries
+from ...registry.naming.parts import resolve_part
 from ...registry.naming.specs import assemble
 from ...registry.protocols import Reads, reads_of
 from .context import JobContext
@@ -14,6 +17,10 @@ if TYPE_CHECKING:
 
 USUAL_ROIS, USUAL_PHENOTYPES = 190, 4  # the size to build a network at before any data is read
 READS = {"series": "whole series", "connectivity": "connectivity"}
+
+
+class MissingInput(BenchError):
+    """The cohort cannot feed this model."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +59,45 @@ class Model:
         """Where its recipe differs from its own."""
         if self.recipe is None or (own := self.spec.recipe) is None:
             return {}
-        return {key: value for key, value in self.recipe.method.items() if value != own.method[key]}
+        changes = {k: value for k, value in self.recipe.method.items() if value != own.method[k]}
+        keyed = "reference" in (self.recipe.kernels, own.kernels) or self.foreign_kernels()
+        if keyed and self.recipe.kernels != own.kernels:
+            changes["kernels"] = self.recipe.kernels
+        return changes
+
+    @property
+    def keyed_recipe(self) -> dict[str, object] | None:
+        """The reference path is keyed apart, so that asking for it does run the cross-check."""
+        if self.recipe is None:
+            return None
+        reference = {"kernels": "reference"} if self.recipe.kernels == "reference" else {}
+        return {**self.recipe.departures, **reference}
+
+    def foreign_kernels(self) -> dict[str, Any]:
+        """Third parties' kernels that it may train on. A faulty one moves scores."""
+        if self.recipe is None or self.recipe.kernels == "reference":
+            return {}
+        found = {}
+        for entry in entries(["kernels"]):
+            with contextlib.suppress(BenchError):  # one that cannot be imported does not run
+                kernel = None if entry.built_in else resolve_part(entry.name, "kernels").create()
+                if (
+                    kernel
+                    and kernel.role == "ours"
+                    and kernel.opt_in in (None, self.recipe.kernels)
+                ):
+                    found[entry.name] = type(kernel)
+        return found
 
     @property
     def is_network(self) -> bool:
         return isinstance(self.spec.base.factory, type) and issubclass(
             self.spec.base.factory, Network
         )
+
+    @property
+    def needs(self) -> tuple[Input, ...]:
+        return tuple(self.spec.base.create().needs)
 
     @property
     def reads(self) -> Reads:
@@ -80,7 +119,7 @@ class Model:
         if self.recipe is None:
             return
         if self.is_network:
-            self.module()
+            self.module(trains_on=kind)
         if self.recipe.graphs and kind != "cuda":
             raise BenchError(f"graphs=true needs CUDA, and the device is {kind}.")
         if self.recipe.kernels != "auto":
@@ -91,17 +130,23 @@ class Model:
                     f"and the device is {kind}."
                 )
 
-    def module(self, rois: int = USUAL_ROIS, phenotypes: int = USUAL_PHENOTYPES) -> "nn.Module":
+    def module(
+        self,
+        rois: int = USUAL_ROIS,
+        phenotypes: int = USUAL_PHENOTYPES,
+        trains_on: str | None = None,
+    ) -> "nn.Module":
         """The untrained network. Building it is what shows that the parts fit together."""
         from ..training.batches import Diet
-        from ..training.trainer import build
+        from ..training.building import build
 
         assert self.recipe is not None
         network = self.spec.base.create()
         parts = assemble(network, self.spec.parts)
-        phenotypes *= "phenotypes" in (*network.needs, *network.accepts)
+        if "phenotypes" not in (*network.needs, *network.accepts):
+            phenotypes = 0
         shape = Diet.of(network, parts, self.recipe).shape(rois, phenotypes)
-        return build(network, parts, shape, 0, self.spec.base.name)
+        return build(network, parts, shape, 0, self.spec.base.name, trains_on)
 
     def estimator(self, context: JobContext) -> Estimator:
         base = self.spec.base.create()
@@ -123,5 +168,5 @@ class Model:
         base = self.spec.base.create()
         for name in base.needs:
             if name in lacking:
-                raise BenchError(f"{self.spec.name} needs {name}, and {lacking[name]}.")
+                raise MissingInput(f"{self.spec.name} needs {name}, and {lacking[name]}.")
         return tuple(sorted({*base.needs, *getattr(base, "accepts", ())} - set(lacking)))

@@ -1,49 +1,72 @@
 """The finished jobs of one experiment, and all that is computed from them."""
 
+import csv
 import dataclasses
 import functools
 import hashlib
+import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...registry import BenchError, Estimator, Recipe, resolve
+from ...registry import BenchError, Estimator, Recipe, Spec, resolve
+from ...registry.io.files import read_text, reading
+from ...registry.io.writing import save_file
 from ...registry.paths import user_path
 from ..output.tables import csv_text
 from ..stats.metrics import Metrics, Predictions, measure
-from .caveats import imaging_only
 from .context import JobContext
+from .key import changed_error, changes_since
 from .model import Model
-from .store import Job, Training, job_folder, load_job, load_state, load_training, save_file
+from .record import Record
+from .store import FinishedJob, Training, job_folder, load_job, load_state, load_training
+
+JOB_NAME = re.compile(r"fold(0|[1-9][0-9]*)-seed(0|[1-9][0-9]*)")
 
 
 @dataclass(frozen=True)
 class Result:
     folder: Path
-    jobs: list[Job] = field(repr=False)  # by seed, then fold
+    experiment: Record = field(repr=False)
+    jobs: list[FinishedJob] = field(repr=False)  # by seed, then fold
     cached: bool = True  # whether every job had been finished before
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Result":
-        """Every job stored in an experiment's folder, the one that holds its predictions file."""
-        folder = user_path(folder)
-        folder = folder.parent if folder.suffix == ".csv" and folder.is_file() else folder
-        jobs = [load_job(path) for path in folder.glob("fold*-seed*")]
+    def load(cls, path: str | Path) -> "Result":
+        """Every job stored in an experiment's folder, or those of a predictions file in it."""
+        path = user_path(path)
+        if path.is_file():
+            return cls._of_predictions(path)
+        # A job is only ever under its own name, so "fold0-seed0 copy" is not one.
+        jobs = {p: load_job(p) for p in sorted(path.glob("fold*")) if JOB_NAME.fullmatch(p.name)}
         if not jobs:
             raise BenchError(
-                f"{folder} holds no finished job. Give the folder of a predictions file."
+                f"{path} holds no finished job. Give the folder of a predictions file."
             )
-        return cls(folder, sorted(jobs, key=lambda job: (job.seed, job.fold)))
+        return cls(
+            path, _common_record(jobs), sorted(jobs.values(), key=lambda j: (j.seed, j.fold))
+        )
 
-    @property
-    def experiment(self) -> dict[str, Any]:
-        return self.jobs[0].experiment
+    @classmethod
+    def _of_predictions(cls, file: Path) -> "Result":
+        with reading(file, csv.Error):
+            rows = list(csv.DictReader(read_text(file).splitlines(keepends=True)))
+        if rows and {"fold", "seed", "score"} <= rows[0].keys():
+            whole, wanted = cls.load(file.parent), {(row["fold"], row["seed"]) for row in rows}
+            jobs = [job for job in whole.jobs if (str(job.fold), str(job.seed)) in wanted]
+            if [row["score"] for row in rows] == [str(s) for job in jobs for s in job.scores]:
+                return dataclasses.replace(whole, jobs=jobs)
+        raise BenchError(
+            f"{file} is not the predictions file of the result in its folder. Give a result's "
+            "folder. Scores that `bench predict` wrote are no result, and cannot stand for one."
+        )
 
     @property
     def model(self) -> str:
-        return self.experiment["model"]
+        return self.experiment.model
 
     @property
     def seeds(self) -> list[int]:
@@ -60,18 +83,14 @@ class Result:
 
     @functools.cached_property
     def predictions(self) -> Predictions:
-        columns = [
-            (
-                j.subjects,
-                j.sites,
-                [j.fold] * len(j.scores),
-                [j.seed] * len(j.scores),
-                j.labels,
-                j.scores,
+        rows = [
+            (subject, site, job.fold, job.seed, label, score)
+            for job in self.jobs
+            for subject, site, label, score in zip(
+                job.subjects, job.sites, job.labels, job.scores, strict=True
             )
-            for j in self.jobs
         ]
-        return Predictions(*map(np.concatenate, zip(*columns, strict=True)))
+        return Predictions(*map(np.array, zip(*rows, strict=True)))
 
     @functools.cached_property
     def metrics(self) -> Metrics:
@@ -79,14 +98,14 @@ class Result:
 
     def by(self, column: str) -> dict[Any, Metrics]:
         """The metrics of each "fold", "site" or "seed"."""
-        values = getattr(self.predictions, column)
+        values = vars(self.predictions)[column]
         return {v: measure(self.predictions[values == v]) for v in np.unique(values).tolist()}
 
     @property
     def predictions_file(self) -> Path:
         """Named for its seeds and folds, so that another run never changes what it holds."""
         name = "seed" + "_".join(map(str, self.seeds))
-        if len(self.folds) < self.experiment["folds"]:
+        if len(self.folds) < self.experiment.folds:
             name += "-fold" + "_".join(map(str, self.folds))
         if len(name) > 60:
             name = hashlib.sha256(name.encode()).hexdigest()[:12]
@@ -102,36 +121,38 @@ class Result:
         job = next((job for job in self.jobs if (job.fold, job.seed) == (fold, seed)), None)
         if job is None:
             raise BenchError(f"This result has no job for fold {fold} and seed {seed}.")
-        place = self._saved(job)
-        record = load_job(place).experiment
-        recipe = record["recipe"] and Recipe().updated(record["recipe"])
-        context = JobContext(seed, fold, device, recipe)
-        try:
-            spec = resolve(record["model"])
-        except BenchError as error:
-            raise BenchError(
-                f"The saved model {record['model']} needs its plugins: install them, or give "
-                f"their files with --plugin. {error}"
-            ) from error
+        place, saved = self._saved(job)
+        record = saved.experiment
+        spec = loaded_spec(record)
+        # The recipe is stored whole, so a change to the plugin that gave it does not matter.
+        if changes := changes_since(record, spec, recipes=False):
+            raise changed_error(record, changes, "Its saved models may not fit. Run it again.")
+        recipe = None if record.recipe is None else Recipe().updated(record.recipe)
+        context = JobContext(seed, fold, device, recipe=recipe)
         estimator = Model(spec, recipe).estimator(context)
-        estimator.restore(load_state(place), context)
+        estimator.restore(load_state(place, saved.files), context)
         return estimator
 
-    def training(self, job: Job) -> Training:
-        return load_training(self._saved(job))
+    def training(self, job: FinishedJob) -> Training:
+        place, saved = self._saved(job)
+        return load_training(place, saved.files)
 
-    def _saved(self, job: Job) -> Path:
-        """The folder of its model. That of a grid's choice lies with the member that was chosen."""
-        chosen = job.provenance.get("chosen")
+    def _saved(self, job: FinishedJob) -> tuple[Path, FinishedJob]:
+        """Where its model is. That of a grid's choice lies with the member that was chosen."""
+        chosen = job.provenance.chosen
         folder = self.folder.resolve().with_name(chosen) if chosen else self.folder
-        return job_folder(folder, job.fold, job.seed)
+        saved = load_job(place := job_folder(folder, job.fold, job.seed))
+        if saved.scores != job.scores:
+            raise BenchError(f"{place} has been fitted again since. Run or sweep this one again.")
+        return place, saved
 
     def summary(self) -> dict[str, Any]:
         """What `bench run --json` prints."""
+        record = dataclasses.asdict(self.experiment)
         shown = ("model", "preset", "data", "split", "inputs", "recipe", "caveats")
         return {
-            **{key: self.experiment[key] for key in shown},
-            "imaging_only": imaging_only(self.experiment["inputs"]),
+            **{key: record[key] for key in shown},
+            "imaging_only": self.experiment.imaging_only,
             "seeds": self.seeds,
             "folds": self.folds,
             "metrics": dataclasses.asdict(self.metrics),
@@ -143,3 +164,28 @@ class Result:
             "predictions": str(self.predictions_file),
             "cached": self.cached,
         }
+
+
+def loaded_spec(record: Record) -> Spec:
+    try:
+        return resolve(record.model)
+    except BenchError as error:
+        raise BenchError(
+            f"The saved model {record.model} needs its plugins: install them, or give "
+            f"their files with --plugin. {error}"
+        ) from error
+
+
+def _common_record(jobs: dict[Path, FinishedJob]) -> Record:
+    """That of most jobs, in its newest format. A job of any other experiment is refused."""
+    votes = Counter(key for job in jobs.values() for key in job.experiment.keys)
+    records = [job.experiment for job in jobs.values()]
+    record = max(records, key=lambda one: (max(votes[key] for key in one.keys), bool(one.test)))
+    first_of_fold: dict[int, FinishedJob] = {}
+    for place, job in jobs.items():
+        if not job.experiment.keys & record.keys:
+            load_job(place, record)  # which says what it holds instead
+        first = first_of_fold.setdefault(job.fold, job)
+        if (first.subjects, first.sites, first.labels) != (job.subjects, job.sites, job.labels):
+            raise BenchError(f"{place} tests other people than {first.title} beside it.")
+    return record

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from ...registry.io.writing import save_file
 from ..output.drawing import png
 from ..output.tables import Table, markdown_text
-from ..runs.store import save_file
 from .survey import Row, Survey
 from .tables import sections, title
 

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...registry import BenchError, load_plugin_file, suggest
+from ...registry import BenchError, load_plugin_files, suggest
 from ...registry.nn import Kernel, installed_kernels
 from ...registry.paths import user_path
 from ..output.progress import messages
-from ..runs.experiment import versions
+from ..runs.fitting import versions
 from ..runs.model import USUAL_ROIS, Model
 from ..training.devices import choose_device, device_name
 from . import accuracy, clock
@@ -92,8 +92,7 @@ def time_kernels(
     quiet: bool = False,
 ) -> Survey:
     """The arguments are those of `bench kernels`. `models` turns the default operations off."""
-    for file in plugins:
-        load_plugin_file(file)
+    load_plugin_files(plugins)
     place, known = choose_device(device), installed_kernels()
     for name in implementations:
         if name not in known:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..report.entries import Design
+from .held_out import HeldOut
 from .metrics import THRESHOLD, auc
 from .resampling import Values
 
@@ -16,13 +16,15 @@ BINS = 10
 LEAST_CONTROLS, MOST_STEPS = 10, 20  # to a step of the curve, and steps to the curve
 
 
-def by_site(design: Design, scores: Values) -> dict[str, dict[str, float | None]]:
+def by_site(held_out: HeldOut, scores: Values) -> dict[str, dict[str, float | None]]:
     found = {}
-    for site in np.unique(design.site).tolist():
-        rows = design.site == site
-        label, fold, own = design.label[rows], design.fold[rows], scores[:, rows]
+    for site in np.unique(held_out.site).tolist():
+        rows = held_out.site == site
+        label, fold, own = held_out.label[rows], held_out.fold[rows], scores[:, rows]
         found[site] = {
-            "accuracy": float(((own > THRESHOLD) == label).mean()),
+            "accuracy": float(
+                np.average(((own > THRESHOLD) == label).mean(0), weights=held_out.weight[rows])
+            ),
             "auc": auc(label, own, fold),
         }
     return found
@@ -35,12 +37,12 @@ def site_means(sites: dict[str, dict[str, float | None]]) -> dict[str, float | N
     return {name: sum(values) / len(values) if values else None for name, values in known.items()}
 
 
-def calibration(design: Design, scores: Values) -> dict[str, float]:
+def calibration(held_out: HeldOut, scores: Values) -> dict[str, float]:
     """Brier's score, mean (score − label)², and the expected calibration error.
 
     That is the mean gap, over subjects, between score and prevalence in tenths of the scale.
     """
-    residuals = scores - design.label
+    residuals = scores - held_out.label
     bins = (
         np.minimum((scores * BINS).astype(int), BINS - 1) + BINS * np.arange(len(scores))[:, None]
     )
@@ -48,29 +50,33 @@ def calibration(design: Design, scores: Values) -> dict[str, float]:
     return {"brier": float((residuals**2).mean()), "ece": float(np.abs(gaps).sum() / scores.size)}
 
 
-def motion_correlation(design: Design, scores: Values) -> float | None:
+def motion_correlation(held_out: HeldOut, scores: Values) -> float | None:
     """Spearman's, within each fold, averaged by the folds' sizes."""
     from scipy.stats import rankdata
 
     found, sizes = [], []
-    for fold in np.unique(design.fold):
-        rows = (design.fold == fold) & np.isfinite(design.motion)
+    for fold in np.unique(held_out.fold):
+        rows = (held_out.fold == fold) & np.isfinite(held_out.motion)
         if rows.sum() > 2:
-            ranks = rankdata(np.vstack([design.motion[rows], scores[:, rows]]), axis=1)
+            ranks = rankdata(np.vstack([held_out.motion[rows], scores[:, rows]]), axis=1)
             if np.ptp(ranks, axis=1).all():
                 found.append(np.corrcoef(ranks)[0, 1:].mean())
                 sizes.append(rows.sum())
     return float(np.average(found, weights=sizes)) if found else None
 
 
-def roc(design: Design, scores: Values) -> list[float]:
+def roc(held_out: HeldOut, scores: Values) -> list[float]:
     """Sensitivity at evenly spaced false-positive rates from 0 to 1, within fold and site."""
-    steps = int(np.clip((design.label == 0).sum() // LEAST_CONTROLS, 2, MOST_STEPS))
+    steps = int(
+        np.clip((held_out.label[held_out.people] == 0).sum() // LEAST_CONTROLS, 2, MOST_STEPS)
+    )
     rates = np.linspace(0, 1, steps + 1)[1:-1, None, None]
     found: Any = np.zeros(steps - 1)
     pairs = 0
-    for cell in np.unique(design.cell):
-        cases, controls = (scores[:, (design.cell == cell) & (design.label == v)] for v in (1, 0))
+    for cell in np.unique(held_out.cell):
+        cases, controls = (
+            scores[:, (held_out.cell == cell) & (held_out.label == v)] for v in (1, 0)
+        )
         if cases.size and controls.size:
             # n controls cut the rates into n + 1 gaps, and a case is spread evenly over those that
             # it may be in. Steps would flatter a small cell, where a case often tops every control.

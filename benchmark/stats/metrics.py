@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .held_out import cells, once_each
+
 THRESHOLD = 0.5  # a score above it calls a case
+RANKED_BY = "auc_within_site"
+METRICS = {
+    "auc_within_site": "AUC within site",
+    "auc": "AUC",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,11 @@ class Predictions:
 
     def __getitem__(self, rows: NDArray[Any]) -> "Predictions":
         return Predictions(**{name: column[rows] for name, column in vars(self).items()})
+
+    @property
+    def people(self) -> NDArray[np.intp]:
+        """One row of each subject, however many seeds and folds test them."""
+        return np.unique(self.subject, return_index=True)[1]
 
 
 @dataclass(frozen=True)
@@ -51,30 +67,29 @@ def auc(labels: NDArray[Any], scores: NDArray[Any], groups: NDArray[Any]) -> flo
     """
     wins = pairs = 0.0
     for group in np.unique(groups):
-        both = (np.atleast_2d(scores)[:, (groups == group) & (labels == v)] for v in (1, 0))
-        for cases, controls in zip(next(both), np.sort(next(both)), strict=True):
+        for own in np.atleast_2d(scores)[:, groups == group]:
+            is_case = labels[groups == group] == 1
+            cases, controls = own[is_case], np.sort(own[~is_case])
             wins += (controls.searchsorted(cases) + controls.searchsorted(cases, "right")).sum() / 2
             pairs += len(cases) * len(controls)
     return float(wins / pairs) if pairs else None
 
 
-def logits(scores: NDArray[Any]) -> NDArray[np.float64]:
-    """Finite, even for a score of 0 or 1."""
-    return np.log((scores + 1e-15) / (1 - scores + 1e-15))
-
-
 def _one_seed(p: Predictions) -> Metrics:
-    right = (p.score > THRESHOLD) == p.label
-    sensitivity, specificity = (_mean(right[p.label == label].tolist()) for label in (1, 0))
+    right, weight = (p.score > THRESHOLD) == p.label, once_each(p.subject)
+
+    def share(rows: NDArray[np.bool_]) -> float | None:
+        return float(np.average(right[rows], weights=weight[rows])) if rows.any() else None
+
+    sensitivity, specificity = share(p.label == 1), share(p.label == 0)
     # Scores from different fitted models are not comparable, so no pair crosses a fold.
-    sites, site = np.unique(p.site, return_inverse=True)
     return Metrics(
-        accuracy=float(right.mean()),
+        accuracy=share(p.label >= 0),
         balanced_accuracy=_mean([sensitivity, specificity]),
         sensitivity=sensitivity,
         specificity=specificity,
         auc=auc(p.label, p.score, p.fold),
-        auc_within_site=auc(p.label, p.score, p.fold * len(sites) + site),
+        auc_within_site=auc(p.label, p.score, cells(p.fold, p.site)),
     )
 
 

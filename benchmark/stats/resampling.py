@@ -1,4 +1,4 @@
-"""Intervals and paired tests, from resampling the tested subjects."""
+"""Each metric with its interval, from resampling the tested families."""
 
 import functools
 import math
@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..report.entries import Design
+from .held_out import HeldOut
 from .metrics import THRESHOLD
 
-RESAMPLES, LEVEL, POWER = 2000, 0.05, 0.8
-METRICS = ("auc_within_site", "auc", "accuracy", "balanced_accuracy", "sensitivity", "specificity")
+RESAMPLES, LEVEL = 2000, 0.05
 # Under cross-validation each pair of subjects meets twice, once with each in training. For a linear
 # model with no signal that doubles the variance, and resampling fixed scores cannot see it.
 REUSE = 2.0
+# With one test set it cannot see that another training set would have given another fit.
+ONE_SPLIT = 1.2
+LEAST_STRATUM = 10  # families. A smaller site's are pooled, since a stratum of one never varies.
+LEAST_EFFECTIVE = 10  # cases, and controls. With fewer, no test here holds its rate.
 
 Values = NDArray[np.float64]
 
@@ -24,16 +27,41 @@ class Estimate:
     """One metric of one model."""
 
     by_seed: Values
-    draws: Values  # the mean over seeds, in each resample of the subjects
+    draws: Values  # the mean over seeds, in each resample of the families
+    # How many independent "cases", "controls" or "subjects" it rests on, in effect.
+    effective: dict[str, float]
 
     @property
     def value(self) -> float:
         return float(self.by_seed.mean())
 
     @property
-    def interval(self) -> tuple[float, float]:
-        """95%, over subjects."""
-        low, high = np.quantile(self.draws, [LEVEL / 2, 1 - LEVEL / 2]).clip(0, 1).tolist()
+    def too_few(self) -> str | None:
+        """Why it allows no interval and no test, if it does not."""
+        for group, count in self.effective.items():
+            if round(count) < LEAST_EFFECTIVE:
+                return (
+                    f"the independent {group} that it rests on number {count:.0f} in effect, "
+                    f"and a test needs {LEAST_EFFECTIVE}"
+                )
+        return None
+
+    @property
+    def freedom(self) -> float:
+        """Welch's degrees of freedom, for groups of one variance."""
+        counts = np.maximum([*self.effective.values()], 2)
+        return float((1 / counts).sum() ** 2 / (1 / counts**2 / (counts - 1)).sum())
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """95%, over subjects: the percentiles, stretched as Student's t stretches the normal."""
+        from scipy.special import ndtri, stdtrit
+
+        if self.too_few:
+            return None
+        stretch = stdtrit(self.freedom, LEVEL / 2) / ndtri(LEVEL / 2)
+        reach = np.quantile(self.draws, [LEVEL / 2, 1 - LEVEL / 2]) - self.value
+        low, high = (self.value + stretch * reach).clip(0, 1).tolist()
         return low, high
 
     @property
@@ -41,56 +69,57 @@ class Estimate:
         return float(self.by_seed.std(ddof=1)) if len(self.by_seed) > 1 else None
 
 
-@dataclass(frozen=True)
-class Difference:
-    value: float
-    interval: tuple[float, float]
-    p: float
-    detectable: float  # the least true difference that would be found four times in five
-
-
 class Bootstrap:
-    """Subjects are redrawn within their site and label, and every model gets the same draws."""
+    """Families are redrawn whole, within site and label, and every model gets the same draws.
 
-    def __init__(self, design: Design, resamples: int = RESAMPLES) -> None:
-        self.design, self.resamples = design, resamples
-        self.strata = _groups(2 * np.unique(design.site, return_inverse=True)[1] + design.label)
+    A subject without relatives is a family of one. All the folds that test them share one draw.
+    """
+
+    def __init__(self, held_out: HeldOut, resamples: int = RESAMPLES) -> None:
+        self.held_out, self.resamples = held_out, resamples
+        _, first_rows, self.family = np.unique(
+            held_out.family, return_index=True, return_inverse=True
+        )
+        has_case, has_control = (np.bincount(self.family, held_out.label == v) > 0 for v in (1, 0))
+        kind = has_case * (1 + has_control)
+        stratum = 3 * np.unique(held_out.site[first_rows], return_inverse=True)[1] + kind
+        small = np.bincount(stratum)[stratum] < LEAST_STRATUM
+        self.strata = _groups(np.where(small, -1 - kind, stratum))
         # Resampling a stratum of n gives (n − 1) / n of its variance.
-        count = len(design.label)
-        shortfall = count / max(count - len(self.strata), 1)
-        self.widening = math.sqrt(shortfall * (REUSE if len(np.unique(design.fold)) > 1 else 1))
+        shortfall = len(kind) / max(len(kind) - len(self.strata), 1)
+        self.widening = math.sqrt(
+            shortfall * (REUSE if len(np.unique(held_out.fold)) > 1 else ONE_SPLIT)
+        )
 
     @functools.cached_property
     def counts(self) -> NDArray[np.float32]:
-        """Subjects × resamples: how often each is drawn. The first column draws everyone once."""
-        design = self.design
-        counts = np.ones((len(design.label), self.resamples + 1), np.float32)
+        """Rows × resamples: how often each is drawn. The first column draws everyone once."""
+        counts = np.ones((self.family.max() + 1, self.resamples + 1), np.float32)
         rng = np.random.RandomState(0)  # whose stream no NumPy release changes
-        for rows in self.strata:
-            drawn = rng.randint(len(rows), size=(len(rows), self.resamples))
+        for families in self.strata:
+            drawn = rng.randint(len(families), size=(len(families), self.resamples))
             places = drawn * self.resamples + np.arange(self.resamples)
-            counts[rows, 1:] = np.bincount(places.ravel(), minlength=drawn.size).reshape(
-                drawn.shape
-            )
-        return counts
+            times = np.bincount(places.ravel(), minlength=drawn.size)
+            counts[families, 1:] = times.reshape(drawn.shape)
+        return counts[self.family]
 
     def estimates(self, scores: Values) -> dict[str, Estimate | None]:
-        """Each of METRICS, from seeds × subjects. None is undefined."""
-        label = self.design.label
+        """Each metric, from seeds × rows. None is undefined."""
+        label = self.held_out.label
         right = (scores > THRESHOLD) == label
-        sensitivity, specificity = (self._share(right, label == value) for value in (1, 0))
-        balanced = (
-            sensitivity
-            and specificity
-            and Estimate(
+        sensitivity = self._share(right, label == 1, "cases")
+        specificity = self._share(right, label == 0, "controls")
+        balanced = None
+        if sensitivity and specificity:
+            balanced = Estimate(
                 (sensitivity.by_seed + specificity.by_seed) / 2,
                 (sensitivity.draws + specificity.draws) / 2,
+                sensitivity.effective | specificity.effective,
             )
-        )
         return {
-            "auc_within_site": self.auc(scores, self.design.cell),
-            "auc": self.auc(scores, self.design.fold),
-            "accuracy": self._share(right, label >= 0),
+            "auc_within_site": self.auc(scores, self.held_out.cell),
+            "auc": self.auc(scores, self.held_out.fold),
+            "accuracy": self._share(right, label >= 0, "subjects"),
             "balanced_accuracy": balanced,
             "sensitivity": sensitivity,
             "specificity": specificity,
@@ -101,9 +130,12 @@ class Bootstrap:
 
         ψ is 1 where the case scores higher and ½ for a tie, averaged over seeds.
         """
+        label = self.held_out.label
         by_seed, (wins, pairs) = np.zeros(len(scores)), np.zeros((2, self.resamples + 1))
+        partners = np.zeros(len(label))
         for rows in _groups(groups):
-            cases, controls = (rows[self.design.label[rows] == value] for value in (1, 0))
+            cases, controls = (rows[label[rows] == value] for value in (1, 0))
+            partners[cases], partners[controls] = len(controls), len(cases)
             total = np.zeros((len(cases), len(controls)), np.float32)
             for seed, own in enumerate(scores):
                 signs = np.sign(own[cases, None] - own[controls])
@@ -117,46 +149,30 @@ class Bootstrap:
             return None
         # A resample that holds no pair says nothing.
         draws = np.divide(wins, pairs * len(scores), out=np.zeros_like(wins), where=pairs > 0)
-        return self._widened((1 + by_seed / pairs[0]) / 2, (1 + draws[1:]) / 2)
+        effective = {
+            "cases": self._effective(partners * (label == 1)),
+            "controls": self._effective(partners * (label == 0)),
+        }
+        return self._widened((1 + by_seed / pairs[0]) / 2, (1 + draws[1:]) / 2, effective)
 
-    def _share(self, right: NDArray[np.bool_], among: NDArray[np.bool_]) -> Estimate | None:
+    def _share(
+        self, right: NDArray[np.bool_], among: NDArray[np.bool_], of: str
+    ) -> Estimate | None:
         if not among.any():
             return None
-        hits = (right.sum(0) * among).astype(np.float32) @ self.counts[:, 1:]
-        return self._widened(
-            right[:, among].mean(1), hits.astype(float) / (len(right) * among.sum())
-        )
+        weight = self.held_out.weight * among
+        hits, drawn = np.stack([right.mean(0) * weight, weight]) @ self.counts[:, 1:]
+        by_seed = right @ weight / weight.sum()
+        return self._widened(by_seed, hits / drawn, {of: self._effective(weight)})
 
-    def _widened(self, by_seed: Values, draws: Values) -> Estimate:
-        return Estimate(by_seed, by_seed.mean() + self.widening * (draws - by_seed.mean()))
+    def _effective(self, weight: Values) -> float:
+        """Kish's (Σw)² / Σw², over families."""
+        weights = np.bincount(self.family, weight)
+        return float(weights.sum() ** 2 / (weights**2).sum())
 
-
-def difference(first: Estimate, second: Estimate, same_seeds: bool) -> Difference:
-    """A t test of first − second, whose variance is that over subjects plus that over seeds.
-
-    Seeds are redrawn n − 1 at a time, together where the models share them. That variance is
-    s² / n exactly, so it needs no draws. The degrees of freedom are Satterthwaite's.
-    """
-    from scipy.special import stdtr, stdtrit
-
-    runs = [first.by_seed - second.by_seed] if same_seeds else [first.by_seed, second.by_seed]
-    seeds = [(own.var(ddof=1) / len(own), len(own) - 1) for own in runs if len(own) > 1]
-    variance = np.var(first.draws - second.draws) + sum(share for share, _ in seeds)
-    value, error = first.value - second.value, math.sqrt(variance)
-    if error < 1e-12:
-        return Difference(value, (value, value), float(abs(value) < 1e-12), 0.0)
-    freedom = 1 / max(sum((share / variance) ** 2 / free for share, free in seeds), 1e-6)
-    reach, margin = (float(stdtrit(freedom, q)) * error for q in (1 - LEVEL / 2, POWER))
-    p = 2 * float(stdtr(freedom, -abs(value) / error))
-    return Difference(value, (max(value - reach, -1), min(value + reach, 1)), p, reach + margin)
-
-
-def holm(ps: list[float]) -> list[float]:
-    """The i-th smallest of m p-values times m − i + 1, and never below a smaller one's."""
-    order = np.argsort(ps, kind="stable")
-    adjusted = np.empty(len(ps))
-    adjusted[order] = np.maximum.accumulate(np.sort(ps) * np.arange(len(ps), 0, -1))
-    return adjusted.clip(max=1).tolist()
+    def _widened(self, by_seed: Values, draws: Values, effective: dict[str, float]) -> Estimate:
+        mean = by_seed.mean()
+        return Estimate(by_seed, mean + self.widening * (draws - mean), effective)
 
 
 def _groups(groups: NDArray[np.int64]) -> list[NDArray[np.intp]]:

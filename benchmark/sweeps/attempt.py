@@ -5,13 +5,14 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from ...registry import BenchError, Cohort, Fold, Recipe, resolve
-from ..runs.experiment import Experiment
+from ...registry import BenchError, Cohort, Fold, Input, Recipe, resolve
+from ...registry.io.writing import StorageError, save_file
+from ..data.request import CohortRequest
+from ..runs.experiment import Experiment, SplitCohort
 from ..runs.jobs import Task
 from ..runs.model import Model
-from ..runs.store import StorageError, save_file
 
 
 @dataclass(frozen=True)
@@ -43,23 +44,43 @@ class Order:
 
     model: str
     recipe: Recipe | None
-    fields: dict[str, Any]
+    inputs: tuple[Input, ...]
+    request: CohortRequest
+    split: str
     folds: list[Fold]
+    auxiliary: bool
     folder: Path
     key: str
 
     @classmethod
     def of(cls, task: Task) -> "Order":
-        e = task.experiment
-        names = ("inputs", "split", "source", "auxiliary")
-        fields = {name: getattr(e, name) for name in names}
-        folder = task.folder.absolute()
-        return cls(e.model.spec.name, e.model.recipe, fields, e.folds, folder, e.record["key"])
+        experiment, data = task.experiment, task.experiment.data
+        return cls(
+            model=experiment.model.spec.name,
+            recipe=experiment.model.recipe,
+            inputs=experiment.inputs,
+            request=data.request,
+            split=data.split,
+            folds=data.folds,
+            auxiliary=experiment.auxiliary,
+            folder=task.folder.absolute(),
+            key=experiment.record.key,
+        )
 
-    def experiment(self, cohort: Cohort) -> Experiment:
+    def experiment(self, cohort: Cohort, last: Experiment | None) -> Experiment:
+        """The `last` that this process made is used again where it can be, with its hashes."""
+        data = SplitCohort(self.request, cohort, self.split, self.folds)
+        if last and (last.data.cohort, last.data.split, last.data.folds) == (
+            cohort,
+            self.split,
+            self.folds,
+        ):
+            if last.record.key == self.key:
+                return last
+            data = last.data
         model = Model(resolve(self.model), self.recipe)
-        experiment = Experiment(model, cohort=cohort, folds=self.folds, **self.fields)
-        if experiment.record["key"] != self.key:
+        experiment = Experiment(model, self.inputs, data, self.auxiliary)
+        if experiment.record.key != self.key:
             raise BenchError(
                 f"The code of {self.model}, or the cohort, has changed since the sweep began."
             )

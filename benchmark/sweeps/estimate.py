@@ -7,17 +7,16 @@ from ...registry import Subjects, deal
 from ..runs.context import JobContext
 from ..runs.experiment import Experiment
 from ..runs.jobs import Task
-from ..runs.store import load_job
 
 SAMPLE = 32  # subjects to time a fit on
 
 
 def job_seconds(tasks: list[Task], device: str) -> float:
     """For the jobs of one experiment: what finished ones took, or else a small fit, scaled up."""
-    if done := [load_job(task.place) for task in tasks if task.place.exists()]:
+    if done := [job for task in tasks if (job := task.finished())]:
         return sum(job.seconds for job in done) / len(done)
     experiment = tasks[0].experiment
-    model, fold = experiment.model, experiment.folds[0]
+    model, fold = experiment.model, experiment.data.folds[0]
     if model.recipe is None:
         _fit(experiment, device)  # imports and compiles
         count, marks = _fit(experiment, device)
@@ -30,7 +29,11 @@ def job_seconds(tasks: list[Task], device: str) -> float:
 
 def _fit(experiment: Experiment, device: str) -> tuple[int, list[float]]:
     """How many it trained on, and the times of its start, each epoch's last step, and its end."""
-    cohort, fold, shown = experiment.cohort, experiment.folds[0], (*experiment.inputs, "labels")
+    cohort, fold, shown = (
+        experiment.data.cohort,
+        experiment.data.folds[0],
+        (*experiment.inputs, "labels"),
+    )
     hands = max(len(fold.train) // SAMPLE, 1)
     train, validation = (
         deal(cohort, rows, hands, "sample")[0] for rows in (fold.train, fold.validation)
@@ -43,7 +46,7 @@ def _fit(experiment: Experiment, device: str) -> tuple[int, list[float]]:
         if share in (0.5, 1):
             marks.append(time.perf_counter())
 
-    context = JobContext(0, 0, device, experiment.model.recipe, report)
+    context = JobContext(0, 0, device, report, recipe=experiment.model.recipe)
     parts = Subjects.of(cohort, train, shown), Subjects.of(cohort, validation, shown)
     experiment.model.estimator(context).fit(*parts, context)
     return len(train), [*marks, time.perf_counter()]

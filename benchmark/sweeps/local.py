@@ -36,9 +36,9 @@ def share(tasks: list[Task], jobs: int, device: str) -> list[tuple[str, int]]:
     """Each worker's device and threads. There is at most one worker a GPU, or else one a core."""
     devices = [device]
     if device in ("auto", "cuda") and any(task.experiment.model.recipe for task in tasks):
-        import torch
+        from ..training.devices import usable_gpus
 
-        devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())] or devices
+        devices = usable_gpus()[0] or devices
     most = min(len(devices), cores()) if devices[0].startswith(("cuda", "mps")) else cores()
     count = min(jobs, most, len(tasks))
     return [(devices[i % len(devices)], (cores() + i) // count) for i in range(count)]
@@ -60,7 +60,9 @@ class Worker:
         self._send((plugin_files(), device))
 
     def give(self, task: Task) -> None:
-        self._send((Order.of(task), self.snapshots[task.experiment.cohort], task.fold, task.seed))
+        self._send(
+            (Order.of(task), self.snapshots[task.experiment.data.cohort], task.fold, task.seed)
+        )
 
     def hear(self) -> Outcome | tuple[float, str] | None:
         """A job's outcome, or how far it has come, or None if the worker has died."""
@@ -89,7 +91,7 @@ def run_in_workers(
     tasks: list[Task], shares: list[tuple[str, int]], progress: Progress
 ) -> Iterator[tuple[Task, Outcome]]:
     with contextlib.ExitStack() as stack:
-        cohorts = dict.fromkeys(task.experiment.cohort for task in tasks)
+        cohorts = dict.fromkeys(task.experiment.data.cohort for task in tasks)
         snapshots = {c: stack.enter_context(write_snapshot(c)).fileno() for c in cohorts}
 
         def hire(device: str, threads: int) -> Worker:

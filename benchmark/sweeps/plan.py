@@ -6,15 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...registry import BenchError, Cohort, Fold, load_plugin_file, resolve, suggest
+from ...registry import BenchError, Cohort, load_plugin_files, resolve, suggest
 from ...registry.naming.parts import resolve_part
 from ...registry.paths import user_path
-from ..data.loading import load_source, split_cohort
-from ..data.source import Source
-from ..data.twins import refuse_shared_scans
-from ..runs.experiment import Experiment
+from ..data.loading import load, reads_files
+from ..data.request import CohortRequest
+from ..runs.experiment import Experiment, SplitCohort
 from ..runs.jobs import Task
-from ..runs.model import Model
+from ..runs.model import MissingInput, Model
 from ..runs.runner import check_numbers
 from .choice import Choice
 from .grids import members
@@ -29,7 +28,7 @@ class Plan:
     out: Path
     seeds: dict[Path, tuple[Experiment, set[int]]] = field(default_factory=dict)  # by folder
     choices: dict[Path, Choice] = field(default_factory=dict)
-    origins: dict[Cohort, Source] = field(default_factory=dict)
+    cohorts: list[Cohort] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # why some models are left out
 
     @functools.cached_property
@@ -39,10 +38,10 @@ class Plan:
             Task(experiment, folder, fold, seed)
             for folder, (experiment, seeds) in self.seeds.items()
             for seed in seeds
-            for fold in range(len(experiment.folds))
+            for fold in range(len(experiment.data.folds))
         ]
-        cohorts = {cohort: place for place, cohort in enumerate(self.origins)}
-        return sorted(tasks, key=lambda task: (cohorts[task.experiment.cohort], task.seed))
+        cohorts = {cohort: place for place, cohort in enumerate(self.cohorts)}
+        return sorted(tasks, key=lambda task: (cohorts[task.experiment.data.cohort], task.seed))
 
     def add(self, experiment: Experiment, seeds: Iterable[int]) -> None:
         self.seeds.setdefault(experiment.folder(self.out), (experiment, set()))[1].update(seeds)
@@ -65,8 +64,7 @@ def plan_sweep(
 
     `models` keeps only those of the suite's models.
     """
-    for file in plugins:
-        load_plugin_file(file)
+    load_plugin_files(plugins)
     plan = Plan(load_suite(suite), user_path(out))
     given = None if data is None else str(data)
     seeds = check_numbers(seeds, "seed", 2**32) if seeds else []
@@ -79,24 +77,25 @@ def plan_sweep(
     grids = [[(grid, *members(grid)) for grid in section.grids] for section in sections]
     offered = {model.spec.name for own in grids for _, some, _ in own for model in some}
     wanted = _wanted(plan.suite, models, offered)
-    for name in {name for section in sections for name in section.splits if name}:
-        resolve_part(name, "splits")
-    sources = list(dict.fromkeys(source for section in sections for source in section.sources))
-    several = len({source.word for source in sources}) > 1
-    cohorts = {source: _load(plan, source, data_dir, several) for source in sources}
+    for named in {name for section in sections for name in section.splits if name}:
+        resolve_part(named, "splits")
+    asked = list(dict.fromkeys(request for section in sections for request in section.cohorts))
+    several = len({request.word for request in asked}) > 1
+    requests = {request: _located(request, data_dir, several) for request in asked}
+    cohorts = {request: load(located) for request, located in requests.items()}
+    plan.cohorts += cohorts.values()
 
     jobs = 0
     for section, whole in zip(sections, grids, strict=True):
         own = list(_narrowed(whole, wanted))
-        for source, asked in itertools.product(section.sources, section.splits):
-            cohort = cohorts[source]
-            name, folds = split_cohort(cohort, asked)
+        for request, name in itertools.product(section.cohorts, section.splits):
+            divided = SplitCohort.of(requests[request], name, cohorts[request])
             for grid, kept, axes in own:
-                jobs += len(kept) * len(folds) * len(grid.seeds) * len(grid.phenotypes)
+                jobs += len(kept) * len(divided.folds) * len(grid.seeds) * len(grid.phenotypes)
                 if jobs > MAX_JOBS:
                     raise BenchError(f"The suite {plan.suite.name} has over {MAX_JOBS:,} jobs.")
-                if grid.atlas is None or cohort.atlas in (None, grid.atlas):
-                    _add_grid(plan, grid, kept, axes, cohort, name, folds)
+                if grid.atlas is None or divided.cohort.atlas in (None, grid.atlas):
+                    _add_grid(plan, grid, kept, axes, divided)
     if not plan.seeds:
         raise BenchError(" ".join([f"No model of {plan.suite.name} applies.", *plan.skipped]))
     return plan
@@ -119,15 +118,13 @@ def _narrowed(
             yield grid, kept, axes if len(kept) == len(every) > 1 else None
 
 
-def _load(plan: Plan, source: Source, data_dir: str | Path | None, several: bool) -> Cohort:
+def _located(request: CohortRequest, data_dir: str | Path | None, several: bool) -> CohortRequest:
     if data_dir is not None and several:  # it may hold a folder for each dataset
-        if source.is_file or source.word == "demo":
+        if request.is_file or not reads_files(request):
             data_dir = None
-        elif (own := user_path(data_dir) / source.word).is_dir():
+        elif (own := user_path(data_dir) / request.word).is_dir():
             data_dir = own
-    source = Source.of(source.data, data_dir, source.atlas, source.permute_labels)
-    plan.origins[cohort := load_source(source)] = source
-    return cohort
+    return CohortRequest.of(request.data or "", data_dir, request.atlas, request.permute_labels)
 
 
 def _add_grid(
@@ -135,23 +132,15 @@ def _add_grid(
     grid: Grid,
     models: list[Model],
     axes: Axes | None,  # None where there is no choice to make
-    cohort: Cohort,
-    split: str,
-    folds: list[Fold],
+    data: SplitCohort,
 ) -> None:
-    reasons, source = [], plan.origins[cohort]
+    reasons = []
     for phenotypes in grid.phenotypes:
         try:
-            inputs = [model.inputs(cohort, phenotypes) for model in models]
-        except BenchError as error:
+            experiments = [Experiment.of(model, data, phenotypes) for model in models]
+        except MissingInput as error:
             reasons.append(str(error))
             continue
-        if "series" in inputs[0]:
-            refuse_shared_scans(cohort, folds)
-        experiments = [
-            Experiment(model, own, cohort, split, folds, source)
-            for model, own in zip(models, inputs, strict=True)
-        ]
         for experiment in experiments:
             plan.add(experiment, grid.seeds)
         if axes is not None:

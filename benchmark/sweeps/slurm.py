@@ -10,16 +10,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...registry import BenchError, load_plugin_file
+from ...registry import BenchError, load_plugin_files
 from ...registry.naming.discovery import plugin_files
-from ..data.loading import load_source
+from ..data.loading import load
 from ..output.progress import Progress
-from ..runs.experiment import slug
+from ..output.words import slug
 from ..runs.jobs import Task
+from ..training.allocator import allow_tuning
 from .attempt import Order, Outcome, attempt, failed
 from .plan import Plan
 
 MAX_ARRAY = 1000  # SLURM's default limit
+DEFAULT_MEMORY, MEMORY_OPTIONS = "8G", ("mem", "mem-per-cpu", "mem-per-gpu")
 MAX_TIMEOUTS = 100  # of one array task, before it is given up
 POLL_SECONDS, QUEUE_POLLS = 2, 15  # between looks at the files, and those between asking SLURM
 
@@ -30,10 +32,30 @@ class Slurm:
 
     partition: str | None = None
     time: int | str = 60  # minutes, or as sbatch writes it: "2:00:00"
-    memory: int | str = "8G"  # a bare number is gigabytes
+    memory: int | str | None = None  # a bare number is gigabytes
     gpus: int = 0
     cpus: int = 4
     options: Mapping[str, str] = field(default_factory=dict)  # more for sbatch, such as account
+
+    def __post_init__(self) -> None:
+        if self.gpus > 1:
+            raise BenchError(
+                f"--gpus {self.gpus} would leave GPUs idle, since a job trains on one. "
+                "Give --gpus 1: each task of the array gets its own."
+            )
+        if self.memory is not None and self._memory_options:
+            raise BenchError(f"sbatch takes --memory or {self._memory_options[0]}, and not both.")
+
+    @property
+    def _memory_options(self) -> list[str]:
+        return [key for key in self.options if key.replace("_", "-") in MEMORY_OPTIONS]
+
+    @property
+    def memory_per_node(self) -> str | None:
+        memory = str(self.memory or DEFAULT_MEMORY)
+        if self._memory_options:
+            return None
+        return f"{memory}G" if memory.isdigit() else memory
 
     @property
     def minutes(self) -> int:
@@ -56,11 +78,12 @@ class Bundle:
     device: str
 
     def __call__(self) -> None:
-        for file in self.plugins:
-            load_plugin_file(file)
-        cohort = functools.lru_cache(1)(load_source)
+        load_plugin_files(self.plugins)
+        allow_tuning()
+        cohort, experiment = functools.lru_cache(1)(load), None
         for order, fold, seed in self.jobs:
-            task = Task(order.experiment(cohort(order.fields["source"])), order.folder, fold, seed)
+            experiment = order.experiment(cohort(order.request), experiment)
+            task = Task(experiment, order.folder, fold, seed)
             task.experiment.model.check(self.device)
             outcome = attempt(task, self.device, lambda share, note: None, wait=True)
             print(f"{task}: {outcome.status}. {outcome.message}", flush=True)
@@ -135,7 +158,8 @@ def _submit(plan: Plan, groups: list[list[Task]], device: str, slurm: Slurm) -> 
 
     def bundle(group: list[Task]) -> Bundle:
         jobs = [(Order.of(t), t.fold, t.seed) for t in group]
-        return Bundle(jobs, plugin_files(), device)
+        # A GPU that was asked for and cannot be used is an error, and no reason to take the CPU.
+        return Bundle(jobs, plugin_files(), "cuda" if slurm.gpus and device == "auto" else device)
 
     try:
         executor = submitit.SlurmExecutor(plan.out.absolute() / "slurm" / "%A", MAX_TIMEOUTS)
@@ -143,12 +167,16 @@ def _submit(plan: Plan, groups: list[list[Task]], device: str, slurm: Slurm) -> 
             job_name=slug(plan.suite.name),
             partition=slurm.partition,
             time=slurm.minutes,
-            mem=f"{slurm.memory}G" if str(slurm.memory).isdigit() else slurm.memory,
+            mem=slurm.memory_per_node,
             gres=f"gpu:{slurm.gpus}" if slurm.gpus else None,
             cpus_per_task=slurm.cpus,
             array_parallelism=MAX_ARRAY,
             signal_delay_s=30,
-            setup=[f"export OMP_NUM_THREADS={slurm.cpus} HF_HUB_OFFLINE=1"],
+            setup=[
+                f"export OMP_NUM_THREADS={slurm.cpus} HF_HUB_OFFLINE=1",
+                # From SLURM 22.05 to 23.02, srun does not inherit --cpus-per-task.
+                f"export SRUN_CPUS_PER_TASK={slurm.cpus}",
+            ],
             additional_parameters={"requeue": True, **slurm.options},
         )
         # Inside another job, its SLURM_ variables would pass for this array's.

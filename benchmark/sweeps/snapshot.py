@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from ...registry import Cohort
-from ..runs.store import writing
+from ...registry.io.writing import writing
 
 
 def write_snapshot(cohort: Cohort) -> IO[bytes]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from ...registry import BenchError, suggest
 from ...registry.io.files import check_size
 from ...registry.paths import user_path
-from ..data.source import Source, is_cohort_file
+from ..data.request import CohortRequest, is_cohort_file
 
 BUILT_IN = Path(__file__).with_name("suites")
 MAX_BYTES, MAX_DEPTH = 1 << 20, 4
@@ -61,7 +61,7 @@ class Suite:
     name: str
     version: str
     about: str
-    sources: list[Source]
+    cohorts: list[CohortRequest]
     splits: list[str | None]
     grids: list[Grid]
     reported: list[Reported]
@@ -90,18 +90,18 @@ class Suite:
             )
             for grid in self.grids
         ]
-        sources = self.sources
+        cohorts = self.cohorts
         if data is not None:
             # The suite's atlas belongs to its own dataset, and may mean nothing in another.
-            same = [s for s in sources if s.word == Source(data).word]
-            sources = [replace(s, data=data) for s in same]
-            sources = sources or [
-                Source(data, permute_labels=s.permute_labels) for s in self.sources
+            same = [s for s in cohorts if s.word == CohortRequest(data).word]
+            cohorts = [replace(s, data=data) for s in same]
+            cohorts = cohorts or [
+                CohortRequest(data, permute_labels=s.permute_labels) for s in self.cohorts
             ]
         if atlas is not None:
-            sources = [replace(source, atlas=atlas.lower()) for source in sources]
+            cohorts = [replace(cohort, atlas=atlas.lower()) for cohort in cohorts]
         splits: list[str | None] = self.splits if split is None else [split]
-        return replace(self, sources=list(dict.fromkeys(sources)), splits=splits, grids=grids)
+        return replace(self, cohorts=list(dict.fromkeys(cohorts)), splits=splits, grids=grids)
 
 
 def built_in_suites() -> list[str]:
@@ -144,7 +144,7 @@ def load_suite(suite: str | Path, folder: Path = Path(), depth: int = 0) -> Suit
         name=table.one("name", str) or path.stem,
         version=str(table.content.get("version", 1)),
         about=table.one("about", str) or "",
-        sources=_sources(table, path.parent),
+        cohorts=_cohorts(table, path.parent),
         splits=[*table.many("split", str)] or [None],
         grids=grids,
         reported=[_reported(one, protocol) for one in table.tables("reported")],
@@ -196,8 +196,8 @@ def _seeds(table: _Table) -> list[int]:
     return seeds
 
 
-def _sources(table: _Table, folder: Path) -> list[Source]:
-    sources = []
+def _cohorts(table: _Table, folder: Path) -> list[CohortRequest]:
+    cohorts = []
     for given in table.values("data") if "data" in table.content else []:
         own = _Table(given if isinstance(given, dict) else {"name": given}, f"{table.where}, data")
         own.allow(("name", "atlas"))
@@ -207,8 +207,8 @@ def _sources(table: _Table, folder: Path) -> list[Source]:
         atlases = [atlas.lower() for atlas in own.many("atlas", str) or table.many("atlas", str)]
         nulls: list[int | None] = [*table.many("permute_labels", int)] or [None]
         chosen: list[str | None] = [*atlases] or [None]
-        sources += [Source(name, None, atlas, null) for atlas in chosen for null in nulls]
-    return sources
+        cohorts += [CohortRequest(name, None, atlas, null) for atlas in chosen for null in nulls]
+    return cohorts
 
 
 def _grid(table: _Table, shared: Grid) -> Grid:

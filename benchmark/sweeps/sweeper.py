@@ -6,17 +6,19 @@ import itertools
 import sys
 from collections import Counter
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
 from ...registry import BenchError
-from ...registry.naming.discovery import defined_in_this_process
-from ..output.progress import Progress, introduce
+from ...registry.io.writing import StorageError, check_writable
+from ...registry.naming.discovery import defined_in_this_process, entries
+from ..data.introduction import introduce
+from ..output.progress import Progress
 from ..runs.experiment import Experiment
 from ..runs.jobs import Standing, Task
 from ..runs.result import Result
-from ..runs.store import StorageError, check_writable, job_folder, load_job
+from ..runs.store import job_folder, load_job
 from .attempt import Outcome
 from .estimate import job_seconds
 from .local import run_here, run_in_workers, share
@@ -52,7 +54,7 @@ class Status:
 
         shown = ("model", "changes", "inputs", "data", "split")
         experiments = [
-            {key: line.experiment.record[key] for key in shown}
+            {key: value for key, value in asdict(line.experiment.record).items() if key in shown}
             | counted(line.counts)
             | {"folder": str(line.tasks[0].folder), "seconds_left": line.seconds_left}
             for line in self.lines
@@ -67,14 +69,16 @@ class Status:
     @functools.cached_property
     def results(self) -> list[Result]:
         """Those that are whole: each model's, and then each grid's choice."""
-        wanted = [(f, e, seeds) for f, (e, seeds) in self.plan.seeds.items() if not e.auxiliary]
-        wanted += [(f, c.members[0], {*c.grid.seeds}) for f, c in self.plan.choices.items()]
+        wanted = [
+            (f, e.record, seeds) for f, (e, seeds) in self.plan.seeds.items() if not e.auxiliary
+        ]
+        wanted += [(f, c.record, {*c.grid.seeds}) for f, c in self.plan.choices.items()]
         found = []
-        for folder, experiment, seeds in wanted:
-            pairs = itertools.product(sorted(seeds), range(len(experiment.folds)))
+        for folder, record, seeds in wanted:
+            pairs = itertools.product(sorted(seeds), range(record.folds))
             places = [job_folder(folder, fold, seed) for seed, fold in pairs]
             if all(map(Path.exists, places)):
-                found.append(Result(folder, [*map(load_job, places)]))
+                found.append(Result(folder, record, [load_job(place, record) for place in places]))
         return found
 
 
@@ -95,11 +99,11 @@ def sweep(
     if jobs < 0:
         raise BenchError(f"--jobs is a number of workers. Got {jobs}.")
     plan = plan_sweep(suite, **options)
-    left = [task for task in plan.tasks if not task.place.exists()]
+    left = [task for task in plan.tasks if not task.finished()]
     _check_models(left, None if slurm else device)
     failures = {}
     with Progress(len(left), quiet) as progress:
-        for cohort in plan.origins:
+        for cohort in plan.cohorts:
             introduce(cohort, progress.console)
         for reason in plan.skipped:
             progress.console.print(f"Left out: {reason}")
@@ -116,7 +120,7 @@ def sweep(
         choice.settle()
     finished = _status(plan, failures)
     for result in finished.results:
-        if not result.predictions_file.exists():
+        if result.experiment.grid or not result.predictions_file.exists():
             result.write_predictions()
     return finished
 
@@ -151,7 +155,10 @@ def _outcomes(
     plan: Plan, tasks: list[Task], jobs: int, slurm: Slurm | None, device: str, progress: Progress
 ) -> Generator[tuple[Task, Outcome], None, None]:
     specs = {task.folder: task.experiment.model.spec for task in tasks}.values()
-    local = [p.word for s in specs for p in (s.base, *s.parts) if defined_in_this_process(p.entry)]
+    used = [part.entry for spec in specs for part in (spec.base, *spec.parts)]
+    local = [
+        entry.name for entry in (*used, *entries(["kernels"])) if defined_in_this_process(entry)
+    ]
     if slurm and local:
         raise BenchError(f"SLURM cannot reach {local[0]}. Put it in a file, and give --plugin.")
     if slurm:

@@ -8,8 +8,9 @@ import time
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ...registry import BenchError, load_plugin_file
+from ...registry import BenchError, load_plugin_files
 from ..runs.jobs import Task
+from ..training.allocator import allow_tuning
 from .attempt import Outcome, attempt
 from .snapshot import read_snapshot
 
@@ -17,11 +18,11 @@ REPORT_SECONDS = 0.5
 
 
 def serve(connection: Connection) -> None:
+    allow_tuning()
     messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(connection, messages), daemon=True).start()
     plugins, device = messages.get()
-    for file in plugins:
-        load_plugin_file(file)
+    load_plugin_files(plugins)
     # One cohort at a time, so that the last one's connectivity is freed.
     cohort, reported = functools.lru_cache(1)(read_snapshot), 0.0
 
@@ -31,10 +32,12 @@ def serve(connection: Connection) -> None:
             reported = time.monotonic()
             connection.send((share, note))
 
+    experiment = None
     while True:
         order, snapshot, fold, seed = messages.get()
         try:
-            task = Task(order.experiment(cohort(snapshot)), order.folder, fold, seed)
+            experiment = order.experiment(cohort(snapshot), experiment)
+            task = Task(experiment, order.folder, fold, seed)
         except BenchError as error:
             connection.send(Outcome("failed", str(error)))
         else:

@@ -14,9 +14,10 @@ from torch.backends import cudnn
 from ...registry import BenchError, Network, Recipe
 from ...registry.nn import Batch, Kernels, drawing_from
 from .adam import Adam
+from .allocator import large_blocks_kept
 from .devices import choose_dtype
 from .graphs import Replayed
-from .threads import large_blocks_kept, workers
+from .threads import workers
 
 # Frames and ROIs in a bfloat16 chunk: enough to repay the Python around them, few enough to stay
 # in the cache. A float32 chunk has half as many.

@@ -1,57 +1,33 @@
 """The one training loop. It makes an Estimator of any network."""
 
-import contextlib
 import dataclasses
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...registry import BenchError, Context, Network, Parts, Recipe, Scaler, Shape, State, Subjects
-from ...registry.nn import Batch, place_masks
+from ...registry.nn import Batch
 from . import probes
 from .batches import Diet, Feed
+from .building import build, seeded
+from .context import Fit, TrainingContext
 from .devices import choose_device, device_name
 from .engine import Engine
 from .history import History
-
-if TYPE_CHECKING:
-    from ..runs.context import JobContext
-
-
-def build(network: Network, parts: Parts, shape: Shape, seed: int, name: str) -> nn.Module:
-    """A new module with its masks in place. It is made on the CPU, so every device starts alike."""
-    with seeded(seed, torch.device("cpu")):
-        module = network.build(shape, parts)
-    place_masks(module, parts.masks, name, seed)
-    return module
-
-
-@contextlib.contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch's generators for this block, and leave the caller's as they were."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
-        elif device.type == "mps":
-            torch.mps.manual_seed(seed)
-        yield
 
 
 class Trainer:
     """Trains by the recipe, and keeps the weights of the epoch with the least validation loss."""
 
     def __init__(
-        self, name: str, network: Network, parts: Parts, recipe: Recipe, context: "JobContext"
+        self, name: str, network: Network, parts: Parts, recipe: Recipe, context: TrainingContext
     ) -> None:
         self.name, self.network, self.parts, self.recipe = name, network, parts, recipe
         self.needs, self.context = network.needs, context
+        self.validation_scores: list[float] = []
         self.diet, self.device = Diet.of(network, parts, recipe), choose_device(context.device)
 
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:
@@ -77,14 +53,14 @@ class Trainer:
         self.module.load_state_dict(history.best_weights)
         self.validation_scores = _sigmoid(history.best_logits).tolist()
         self.context.fits.append(
-            {
-                "parameters": sum(p.numel() for p in self.module.parameters()),
-                "best_epoch": history.best + 1,
-                "validation_losses": history.losses,
-                "device": f"{self.device.type} ({device_name(self.device)})",
-                "precision": str(engine.dtype).removeprefix("torch."),
-                "kernels": sorted(engine.kernels.used),
-            }
+            Fit(
+                parameters=sum(p.numel() for p in self.module.parameters()),
+                best_epoch=history.best + 1,
+                validation_losses=history.losses,
+                device=f"{self.device.type} ({device_name(self.device)})",
+                precision=str(engine.dtype).removeprefix("torch."),
+                kernels=sorted(engine.kernels.used),
+            )
         )
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
@@ -102,7 +78,8 @@ class Trainer:
                 lambda rows: probes.contributions(self.module, batch[rows]), batch, torch.float32
             )
 
-        with self.engine() as engine:
+        # cuDNN's recurrent layers have no backward pass in evaluation mode.
+        with self.engine() as engine, torch.backends.cudnn.flags(enabled=False):
             return self.feed(subjects).means(of)
 
     def attention(self, subjects: Subjects) -> dict[probes.Site, NDArray[np.float32]]:
@@ -123,7 +100,7 @@ class Trainer:
         """Make the untrained module."""
         self.scaler = Scaler.fit(train.phenotypes_if_any)
         shape = self.diet.shape(train.runs[0][0].series.shape[1], len(self.scaler.mean))
-        self._build(shape, int(self.context.rng("weights").integers(2**63)))
+        self._build(shape, int(self.context.rng("weights").integers(2**63)), self.device.type)
 
     def engine(self) -> Engine:
         return Engine(self.module, self.recipe, self.device, self.network)
@@ -131,9 +108,11 @@ class Trainer:
     def feed(self, subjects: Subjects) -> Feed:
         return Feed(subjects.runs, self.scaler(subjects.phenotypes_if_any), self.diet, self.device)
 
-    def _build(self, shape: Shape, seed: int) -> None:
+    def _build(self, shape: Shape, seed: int, trains_on: str | None = None) -> None:
         self.shape, self.seed = shape, seed
-        self.module = build(self.network, self.parts, shape, seed, self.name).to(self.device)
+        self.module = build(self.network, self.parts, shape, seed, self.name, trains_on).to(
+            self.device
+        )
 
     def _epoch(
         self, engine: Engine, feed: Feed, labels: NDArray[np.int64], history: History

@@ -43,6 +43,7 @@ class ScCnn(Network):
     blocks: Annotated[int, Between(2, 5)] = 2
     kernel: Taps = 3
 
+    version = 1
     recipe = Recipe(optimizer="adam", lr=0.01, balanced=True, crop=None)
     reads = "series"
     takes = ("embeddings", "masks", "decoders", "heads")

@@ -98,12 +98,14 @@ class Transformer(Network):
 class TimeEncoder(Transformer):
     """The transformer's encoder alone, with a token for each frame."""
 
+    version = 1
     axes = ("time",)
 
 
 class RoiEncoder(Transformer):
     """The transformer's encoder alone, with a token for each ROI."""
 
+    version = 1
     axes = ("roi",)
 
 
@@ -113,6 +115,7 @@ class EncoderDecoder(Transformer):
 
     reverse: bool = False
 
+    version = 1
     axes = ("time", "roi")
     takes = (*Transformer.takes, "decoders")
     defaults = "linear+coattn+mlp"

@@ -48,6 +48,7 @@ class ClusteredRows(nn.Module):
 class Bnt(Network):
     """A transformer over the rows of the correlation matrix, pooled into orthonormal clusters."""
 
+    version = 1
     recipe = Recipe(optimizer="adam", lr=1e-4, decay_to=0.1, batch_size=16, mixup=1.0, crop=None)
     reads = "connectivity"
     takes = ("masks",)

@@ -112,6 +112,7 @@ class FusedWindows(nn.Module):
 class Bolt(Network):
     """A transformer over overlapping windows of frames, with a class token for each window."""
 
+    version = 1
     recipe = Recipe(
         optimizer="adam", lr=4e-4, weight_decay=0, warmup=0.3, warm_from=0.5, decay_to=0.05,
         epochs=20, patience=None,

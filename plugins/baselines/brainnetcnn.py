@@ -43,6 +43,7 @@ class EdgesToGraph(nn.Module):
 class BrainNetCnn(Network):
     """Edge-to-edge, edge-to-node and node-to-graph filters on the correlation matrix."""
 
+    version = 1
     recipe = Recipe(crop=None)
     reads = "connectivity"
     citation = "Kawahara et al. 2017"

@@ -61,18 +61,24 @@ class Connectome:
 class Correlation(Connectome):
     """A linear classifier on correlations."""
 
+    version = 1
+    deterministic = True
     kind = "correlation"
 
 
 class Partial(Connectome):
     """A linear classifier on partial correlations."""
 
+    version = 1
+    deterministic = True
     kind = "partial"
 
 
 class Tangent(Connectome):
     """A linear classifier on covariances, in the tangent space at their geometric mean."""
 
+    version = 1
+    deterministic = True
     kind = "covariance"
     citation = f"Varoquaux et al. 2010; {Connectome.citation}"
 

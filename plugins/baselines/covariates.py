@@ -48,18 +48,24 @@ class Covariates:
 class Pheno(Covariates):
     """L2 logistic regression on the phenotypes."""
 
+    version = 1
+    deterministic = True
     needs = ("phenotypes",)
 
 
 class PhenoSite(Covariates):
     """L2 logistic regression on the phenotypes and the site."""
 
+    version = 1
+    deterministic = True
     needs = ("phenotypes", "site")
 
 
 class Motion(Covariates):
     """L2 logistic regression on mean head motion."""
 
+    version = 1
+    deterministic = True
     needs = ("motion",)
 
     def measures(self, subjects: Subjects) -> NDArray[np.float64]:
@@ -69,6 +75,8 @@ class Motion(Covariates):
 class Length(Covariates):
     """L2 logistic regression on how many frames were scanned, and in how many runs."""
 
+    version = 1
+    deterministic = True
     needs = ("series",)
 
     def measures(self, subjects: Subjects) -> NDArray[np.float64]:

@@ -64,6 +64,7 @@ class PairSimilarity(nn.Module):
 class DeepFmri(Network):
     """Learned connectivity between every pair of ROIs, then three dense layers."""
 
+    version = 1
     recipe = Recipe(crop=None)
     reads = "series"
     citation = "Riaz et al. 2020"

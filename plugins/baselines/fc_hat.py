@@ -15,12 +15,12 @@ from .dense import Classifier
 LLOYD_STEPS = 5
 
 
-def hyperedges(rows: Tensor, neighbours: int, clusters: int) -> Tensor:
+def hyperedges(rows: Tensor, neighbours: int, first_centres: Tensor) -> Tensor:
     """(subject, hyperedge, ROI), True for members: each ROI with its nearest, then k-means."""
     rois = rows.shape[1]
     distances = torch.cdist(rows, rows)
     reach = distances.topk(min(neighbours + 1, rois), largest=False).values[..., -1:]
-    centres = rows[:, torch.linspace(0, rois - 1, min(clusters, rois)).long()]
+    centres = rows[:, first_centres]
     for _ in range(LLOYD_STEPS):
         nearest = torch.cdist(rows, centres).argmin(2)
         members = F.one_hot(nearest, centres.shape[1]).mT.to(rows.dtype)
@@ -44,16 +44,20 @@ class Gather(nn.Module):
 
 
 class Hypergraph(nn.Module):
+    first_centres: Tensor
+
     def __init__(self, rois: int, width: int, neighbours: int, clusters: int) -> None:
         super().__init__()
-        self.neighbours, self.clusters = neighbours, clusters
+        self.neighbours = neighbours
+        spread = torch.linspace(0, rois - 1, min(clusters, rois)).long()
+        self.register_buffer("first_centres", spread, persistent=False)
         self.from_nodes, self.from_hyperedges = Gather(rois, width), Gather(width, width)
         self.reduce = nn.Linear(width, 8)
         self.classifier = Classifier([8 * rois, 32], nn.ELU, dropout=0.5)
 
     def forward(self, batch: Batch) -> Tensor:
         with torch.no_grad(), in_float32(batch.connectivity):
-            members = hyperedges(batch.connectivity, self.neighbours, self.clusters)
+            members = hyperedges(batch.connectivity, self.neighbours, self.first_centres)
         nodes = self.from_hyperedges(self.from_nodes(batch.connectivity, members), members.mT)
         return self.classifier(self.reduce(nodes))
 
@@ -66,6 +70,7 @@ class FcHatLike(Network):
     neighbours: Count = 10
     clusters: Count = 8
 
+    version = 1
     recipe = Recipe(crop=None)
     reads = "connectivity"
     citation = "Ji et al. 2022"

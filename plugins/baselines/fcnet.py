@@ -49,6 +49,7 @@ class Siamese(Network):
 class FcNet:
     """DeepFMRI's pair network, taught which ROIs cluster, then an elastic net and a linear SVM."""
 
+    version = 1
     needs = ("series",)
     reads = "series"
     recipe = Recipe(crop=None)

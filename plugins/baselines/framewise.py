@@ -52,6 +52,7 @@ class MeanMlp(Network):
     width: Width = 160
     dropout: Rate = 0.49
 
+    version = 1
     recipe = Recipe(
         optimizer="adam", lr=5e-3, weight_decay=0, batch_size=64, epochs=200, patience=30, crop=None
     )
@@ -70,6 +71,7 @@ class MeanLstm(Network):
     width: Width = 210  # each way
     dropout: Rate = 0.5
 
+    version = 1
     recipe = Recipe(optimizer="adam", lr=4e-5, weight_decay=0, crop=None)
     reads = "series"
     citation = CITATION

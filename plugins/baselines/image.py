@@ -30,6 +30,7 @@ class Timm(Network):
     model: str = "resnet18"
     pretrained: bool = False
 
+    version = 1
     recipe = Recipe(crop=None)
     reads = "connectivity"
     interacts = True  # we cannot know what every backbone's layers do

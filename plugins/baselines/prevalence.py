@@ -9,6 +9,8 @@ from ...registry import Context, Input, State, Subjects
 class Majority:
     """Everyone gets the share of cases among the training subjects."""
 
+    version = 1
+    deterministic = True
     needs: tuple[Input, ...] = ()
 
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:
@@ -27,6 +29,8 @@ class Majority:
 class Site(Majority):
     """Everyone gets the share of cases at their site, or overall where the site is new."""
 
+    version = 1
+    deterministic = True
     needs = ("site",)
 
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:

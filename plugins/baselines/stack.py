@@ -21,6 +21,8 @@ USUAL_WEIGHT, WEIGHT_DEVIATION = 2.0, 2.0  # a prior. A view that stood alone wo
 class Stack:
     """Tangent connectivity, correlations, band power and phenotypes, each compared within site."""
 
+    version = 1
+    deterministic = True
     needs = ("series", "site")
     accepts = ("phenotypes",)
     developed_on: ClassVar = DEVELOPMENT

@@ -38,6 +38,7 @@ class StcalLike(Network):
     width: Annotated[int, Between(4, 1024)] = 128
     dropout: Rate = 0.1
 
+    version = 1
     takes = ("embeddings", "masks", "heads")
     defaults = "linear+logit"
     axes = ("time", "roi")

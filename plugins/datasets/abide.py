@@ -41,6 +41,7 @@ class Abide:
     global_signal: bool = False  # regressed out
     pipeline: Literal["cpac", "ccs", "dparsf", "niak"] = "cpac"
 
+    public_labels = True
     terms = "ABIDE is for non-commercial research, under CC BY-NC-SA 3.0."
     citation = "Di Martino et al. 2014, Molecular Psychiatry 19:659, and Craddock et al. 2013"
 

@@ -1,6 +1,7 @@
 """ADHD-200, as the Athena pipeline's ROI time courses."""
 
 import filecmp
+import itertools
 import math
 import os
 import re
@@ -8,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from ...registry import BenchError, Cohort, Download
 from ...registry.io import Person, Scan, files_in, is_missing, join, keep_sites, read_sheet
@@ -43,7 +45,10 @@ class Adhd200:
     sites: str = "all"  # or some, as in KKI/NYU
     qc: bool = False  # keep only those who passed Athena's quality check
     filtered: bool = True  # the runs that are band-passed to 0.009–0.08 Hz
+    release: Literal["all", "train"] = "all"  # "train" leaves out the competition's test subjects
+    runs: Literal["all", "first"] = "all"  # of each subject
 
+    public_labels = True
     terms = "ADHD-200 is for non-commercial research."
     citation = (
         "The ADHD-200 Consortium 2012 (doi:10.3389/fnsys.2012.00062), and "
@@ -66,6 +71,8 @@ class Adhd200:
         run = rf"{prefix}(\d{{7}})_session_(\d+)_rest_(\d+)_([a-z0-9]+)_TCs\.1D"
         sources = files_in(directory, rf"adhd200(_{atlas}_|(?=\.))", f"{run}|{SHEET}")
         scans = _scans(sources, run, atlas, directory)
+        if self.runs == "first":
+            scans = [next(own) for _, own in itertools.groupby(scans, lambda scan: scan.subject)]
         sheets = [p for paths in sources for p in paths if not p.endswith(".1D")]
         if not sheets:
             raise BenchError(f"{directory} has no diagnoses. Put {TABLE} from {PAGE} in it.")
@@ -75,7 +82,11 @@ class Adhd200:
 
         labelled = {id for id, facts in known.items() if "DX" in facts}
         lacking = _lacking(labelled & {scan.subject for scan in scans}, holdout & labelled, atlas)
-        people = (self._person(id, facts) for id, facts in known.items())
+        if self.release == "train":
+            if not holdout and any(path.endswith(TABLE) for path in sheets):  # which lists everyone
+                raise BenchError(f"release=train needs the list of test subjects, {HOLDOUT_TABLE}.")
+            lacking = "release=train leaves out its test subjects."
+        people = (self._person(id, facts, id in holdout) for id, facts in known.items())
         return join(
             "adhd200",
             keep_sites(people, self.sites, (name for name, _ in SITES.values())),
@@ -87,7 +98,9 @@ class Adhd200:
             notes=["DX 1, 2 and 3 are cases, and 0 is a control."],
         )
 
-    def _person(self, id: str, facts: Facts) -> Person:
+    def _person(self, id: str, facts: Facts, tested: bool) -> Person:
+        if tested and self.release == "train":
+            return Person(id, left_out="in the test release")
         if "DX" not in facts:
             return Person(id, left_out="with no diagnosis")
         if self.qc and facts.get("QC_Athena") != 1:

@@ -17,6 +17,7 @@ COLUMNS = ("Subj", "DX", "Sex", "Age", "WISC_FSIQ", "Edinburgh_Handedness")
 class Cni:
     """The CNI 2019 challenge, from its releases, unpacked or not."""
 
+    public_labels = True
     terms = "The CNI data are for non-commercial research."
     citation = "Schirmer et al. 2021, Medical Image Analysis 70:101972"
 

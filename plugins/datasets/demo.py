@@ -39,6 +39,9 @@ class Demo:
     confound: Annotated[float, Between(0, 1)] = 0.0  # at 1, the outermost sites have one class each
     seed: Seed = 0
 
+    public_labels = True
+    simulated = True
+
     def __post_init__(self) -> None:
         if self.subjects * self.rois * self.frames > MAX_VALUES:
             raise ValueError(f"subjects × rois × frames must be at most {MAX_VALUES:,.0f}.")

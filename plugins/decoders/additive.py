@@ -29,6 +29,7 @@ class Additive:
 
     units: Annotated[int, Between(1, 1024)] = 32
 
+    version = 1
     reads_encoder = False
     decided = (
         "The gates have 32 hidden units.",

@@ -19,6 +19,7 @@ class OverTokens(nn.Module):
 class BiLstm:
     """A bidirectional LSTM over the tokens."""
 
+    version = 1
     reads_encoder = False
     decided = ("Each direction has half the width, and ROIs come in the atlas's order.",)
 

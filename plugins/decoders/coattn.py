@@ -24,6 +24,8 @@ class CoAttention:
 
     heads: Annotated[int, Between(1, 64)] = 8
 
+    version = 1
+
     def build(self, axis: Axis, width: int, hidden: int, dropout: float) -> nn.Module:
         return CoAttentionBlocks(
             own=Block(width, self.heads, hidden, dropout, axis),

@@ -14,6 +14,7 @@ class EachToken(GeluLinear):
 class Dense:
     """One fully connected layer."""
 
+    version = 1
     reads_encoder = False
     decided = ("The layer is shared by all tokens, keeps their width, and ends in a GELU.",)
 

@@ -38,6 +38,7 @@ class Cnn:
     kernel: Taps = 3
     pool: Pool = 2
 
+    version = 1
     axes = ("roi",)
     reads = "series"
     decided = ("Kernels have 3 taps and keep the length, and pooling is by 2.",)
@@ -55,6 +56,7 @@ class Conv:
     kernel: Taps = 3
     pool: Pool = 2
 
+    version = 1
     axes = ("roi",)
     reads = "series"
     decided = ("Channels double from 32, and the last block has the model's width.", *Cnn.decided)

@@ -9,6 +9,7 @@ from ...registry.nn import initialize
 class Linear:
     """One linear layer from a token's values."""
 
+    version = 1
     axes: tuple[Axis, ...] = ("time", "roi")
 
     def build(self, features: int, width: int) -> nn.Module:

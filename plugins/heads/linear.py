@@ -32,12 +32,16 @@ class WeightedToken(MeanToken):
 class Logit:
     """The mean token, joined with the phenotypes, through one linear layer."""
 
+    version = 1
+
     def build(self, width: int, phenotypes: int) -> nn.Module:
         return MeanToken(width, phenotypes)
 
 
 class AttentionPool:
     """As `logit`, with the tokens weighted by the softmax of a learned score."""
+
+    version = 1
 
     def build(self, width: int, phenotypes: int) -> nn.Module:
         return WeightedToken(width, phenotypes)

@@ -35,6 +35,7 @@ class Mlp:
     hidden: Annotated[int, Between(1, 8192)] = 256
     narrow: Annotated[int, Between(1, 8192)] = 10
 
+    version = 1
     decided = (
         "The phenotypes are sex, age, handedness and full-scale IQ, imputed and scaled on "
         "training subjects. There are no missing-value flags, since they would name the site.",

@@ -16,6 +16,7 @@ class Dilated(Mask):
     _: KW_ONLY
     window: Count | None = None
 
+    version = 1
     surveyed = False
 
     def keep(self, pairs: Pairs) -> Tensor:

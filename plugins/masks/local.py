@@ -15,6 +15,7 @@ class Local(Mask):
 
     window: Annotated[int, Between(0, 100_000)] = 20
 
+    version = 1
     operation = "local"
     decided = ("The window is the one-sided l of the paper's equation, whose i+1 we read as i+l.",)
 

@@ -19,6 +19,7 @@ class Random(Mask):
     _: KW_ONLY
     axis: Axis = "roi"
 
+    version = 1
     surveyed = False
 
     def keep(self, pairs: Pairs) -> Tensor:

@@ -21,6 +21,7 @@ class Rank(Mask):
     dropout: Rate = 0.1
     axis: Axis = "roi"
 
+    version = 1
     operation = "rank"
     decided = (
         "Ties go to the lower index, and ranks are taken on float32 scores.",

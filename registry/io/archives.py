@@ -1,19 +1,21 @@
 """Reading a cohort from its tar archives, as if they had been unpacked."""
 
+import contextlib
 import hashlib
 import os
 import re
 import shutil
 import tarfile
-import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from ..errors import BenchError
 from .files import cache_folder, check_size, reading, stamp, walk
+from .writing import StorageError, draft_of
 
 MAX_ARCHIVE_BYTES, MAX_MEMBERS = 16 << 30, 500_000  # packed or unpacked
+STAMPS = ".stamps"  # in a folder of unpacked files: a hash of their sizes and times
 TAR = r".*\.(tar|tgz|tar\.gz|tar\.bz2|tar\.xz)"
 
 
@@ -27,7 +29,7 @@ def files_in(directory: Path, archives: str, wanted: str) -> list[list[str]]:
     is_archive, is_wanted = re.compile(archives + TAR, re.I).fullmatch, re.compile(wanted).fullmatch
     packed = [path for path in files if is_archive(path.rpartition(os.sep)[2])]
     loose = [path for path in files if is_wanted(path.rpartition(os.sep)[2])]
-    return [loose, *(walk(_unpacked(path, wanted)) for path in packed)]
+    return [loose, *(_unpacked(path, wanted) for path in packed)]
 
 
 def members(path: str | Path) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
@@ -55,33 +57,46 @@ def members(path: str | Path) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo
                 raise ValueError("it is cut short. Download it again")
 
 
-def _unpacked(path: str, wanted: str) -> Path:
-    slot, version = (
-        hashlib.sha256(repr(part).encode()).hexdigest()[:16]
-        for part in ((os.path.realpath(path), wanted), stamp(path))
-    )
-    folder = cache_folder() / f"{os.path.basename(path)}-{slot}" / version
-    if folder.is_dir():
-        return folder
+def _unpacked(path: str, wanted: str) -> list[str]:
+    """The files of an archive, in the cache. If one is changed or lost, all are made again."""
+    home = cache_folder() / f"{os.path.basename(path)}-{_hash(os.path.realpath(path), wanted)}"
+    folder = home / _hash(stamp(path))
+    if existed := folder.is_dir():
+        with contextlib.suppress(OSError):
+            if (folder / STAMPS).read_bytes() == _stamps(files := walk(folder)):
+                return files
     try:
-        folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-        for stale in folder.parent.glob("[!.]*"):
-            if stale != folder:
+        home.mkdir(0o700, parents=True, exist_ok=True)
+        for stale in home.glob("[!.]*"):
+            if existed or stale != folder:
                 shutil.rmtree(stale, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-            (draft := Path(scratch, "draft")).mkdir()
-            for archive, member in members(path):
-                if re.fullmatch(wanted, PurePosixPath(member.name).name):
-                    check_size(f"{member.name} in {path}", member.size)
-                    with reading(path, tarfile.TarError, zlib.error):
-                        content = archive.extractfile(member).read()  # type: ignore[union-attr]
-                    (draft / member.name).parent.mkdir(parents=True, exist_ok=True)
-                    (draft / member.name).write_bytes(content)
+        with draft_of(folder) as draft:
+            _unpack(path, wanted, draft)
+            (draft / STAMPS).write_bytes(_stamps(walk(draft)))
             draft.rename(folder)
-    except OSError as error:
+    except (OSError, StorageError) as error:
         if not folder.is_dir():  # or else another process was first
             raise BenchError(
-                f"Cannot unpack {path} into {folder.parent}: {error.strerror}. "
+                f"Cannot unpack {path}: {str(error).rstrip('.')}. "
                 "BOLDBENCH_CACHE can name another folder."
             ) from error
-    return folder
+    return walk(folder)
+
+
+def _stamps(files: list[str]) -> bytes:
+    return _hash(*map(stamp, files)).encode()
+
+
+def _unpack(path: str, wanted: str, folder: Path) -> None:
+    folder.mkdir()
+    for archive, member in members(path):
+        if re.fullmatch(wanted, PurePosixPath(member.name).name):
+            check_size(f"{member.name} in {path}", member.size)
+            with reading(path, tarfile.TarError, zlib.error):
+                content = archive.extractfile(member).read()  # type: ignore[union-attr]
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(content)
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

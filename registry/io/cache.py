@@ -1,4 +1,4 @@
-"""Parsed runs on disk: their float32 values end to end, then a JSON index, then its length.
+"""Parsed runs on disk: their float32 values end to end, a JSON index, its length, a checksum.
 
 A cache that is missing, stale, damaged or unwritable only costs time.
 """
@@ -7,9 +7,8 @@ import contextlib
 import functools
 import hashlib
 import json
-import os
-import tempfile
 import time
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import numpy as np
 
 from ..cohort import Run
 from .files import cache_folder, stamp
+from .writing import StorageError, draft_of, write_to_disk
 
 TICK, COARSE_TICK = 0.02, 2.0  # seconds, of a file system's clock
 
@@ -29,11 +29,12 @@ class Entry:
         self.settled = settled(max(changed for *_, changed in stamps))
 
     def load(self) -> tuple[tuple[str, ...], list[Run]] | None:
-        with contextlib.suppress(OSError, ValueError, KeyError):
-            content = np.asarray(np.memmap(self.path, mode="r"))
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            whole = np.asarray(np.memmap(self.path, mode="r"))
+            content, checksum = whole[:-4], whole[-4:].tobytes()
             end = len(content) - 8 - int.from_bytes(content[-8:].tobytes())
             index = json.loads(content[end:-8].tobytes())
-            if index["key"] == self.key:
+            if index["key"] == self.key and _checksum([content.data]) == checksum:
                 rois, counts = tuple(index["rois"]), index["runs"]
                 frames = (
                     content[:end].view(np.float32).reshape(sum(c[0] for c in counts), len(rois))
@@ -50,17 +51,21 @@ class Entry:
             return
         counts = [(len(run.series), run.missing, run.flat_rois) for run in runs]
         index = json.dumps({"key": self.key, "rois": rois, "runs": counts}).encode()
-        with contextlib.suppress(OSError):
+        pieces: list[bytes | memoryview] = [run.series.data for run in runs]
+        pieces.append(index + len(index).to_bytes(8))
+        with contextlib.suppress(OSError, StorageError):
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.path.parent) as scratch:
-                draft = Path(scratch, "draft")
+            with draft_of(self.path) as draft:
                 draft.touch(0o600)  # these are people's scans
-                with draft.open("wb") as file:
-                    file.writelines(run.series.data for run in runs)
-                    file.write(index + len(index).to_bytes(8))
-                    file.flush()
-                    os.fsync(file.fileno())
+                write_to_disk(draft, [*pieces, _checksum(pieces)])
                 draft.replace(self.path)
+
+
+def _checksum(pieces: Sequence[bytes | memoryview]) -> bytes:
+    checksum = 0
+    for piece in pieces:
+        checksum = zlib.crc32(piece, checksum)
+    return checksum.to_bytes(4)
 
 
 def settled(changed_ns: int) -> bool:

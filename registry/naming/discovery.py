@@ -1,7 +1,9 @@
 """Finding plugins: entry points, and files that call `register`. Listing imports none of them."""
 
+import contextlib
 import functools
 import hashlib
+import importlib.util
 import sys
 import types
 from collections.abc import Callable, Iterable
@@ -12,6 +14,7 @@ from typing import Any, TypeVar
 
 from ..errors import BenchError, suggest
 from ..paths import user_path
+from .modules import BOLDBENCH, is_library, source_file
 from .names import WORD
 
 # In the order that a canonical name lists them. These kinds share one namespace.
@@ -35,6 +38,10 @@ class Entry:
     target: str  # "module:attribute"
     loader: Callable[[], Any] = field(repr=False, compare=False)
 
+    @property
+    def built_in(self) -> bool:
+        return self.origin == BOLDBENCH
+
     def load(self) -> Any:
         try:
             return self.loader()
@@ -45,6 +52,7 @@ class Entry:
 
 
 _registered: dict[tuple[str, str, str], Entry] = {}
+_helpers: dict[str, tuple[Path, bytes]] = {}  # the user's modules that plugin files have imported
 
 
 def register(kind: str, name: str) -> Callable[[T], T]:
@@ -73,6 +81,8 @@ def load_plugin_file(path: str | Path) -> None:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     _forget(str(path))
+    _forget_edited_helpers()
+    before = set(sys.modules)
     try:
         # Not imported: a .pyc can outlive a quick edit, and would run under the new job key.
         source = module.__dict__["__source__"] = path.read_bytes()
@@ -80,8 +90,35 @@ def load_plugin_file(path: str | Path) -> None:
     except (Exception, SystemExit) as error:
         _forget(str(path))
         raise BenchError(f"The plugin file {path} failed to import: {error!r}") from error
+    finally:
+        for name in set(sys.modules) - before:
+            if isinstance(new := sys.modules[name], types.ModuleType) and (
+                file := source_file(new)
+            ):
+                watch_helper(name, file)
     if not any(entry.origin == str(path) for entry in _registered.values()):
         raise BenchError(f'{path} has no plugin. Mark one with @register("masks", "name").')
+
+
+def load_plugin_files(paths: Iterable[str | Path]) -> None:
+    for path in [paths] if isinstance(paths, str | Path) else paths:
+        load_plugin_file(path)
+
+
+def watch_helper(name: str, file: str) -> None:
+    """Note a module that a plugin file uses, so that an edit to it is seen at the next loading."""
+    if name not in _helpers and not is_library(name, file) and Path(file).is_file():
+        _helpers[name] = Path(file), Path(file).read_bytes()
+
+
+def _forget_edited_helpers() -> None:
+    """So that a plugin file which is loaded again gets its helpers as they now are."""
+    edited = [f for f, text in _helpers.values() if not f.is_file() or f.read_bytes() != text]
+    for file in edited:
+        with contextlib.suppress(OSError):  # a .pyc can outlive a quick edit
+            Path(importlib.util.cache_from_source(str(file))).unlink()
+    while edited and _helpers:  # all of them, since they may hold one another's functions
+        sys.modules.pop(_helpers.popitem()[0], None)
 
 
 def plugin_files() -> list[str]:
@@ -91,7 +128,11 @@ def plugin_files() -> list[str]:
 
 def defined_in_this_process(entry: Entry) -> bool:
     """Whether a running program registered it, so that no other process can find it."""
-    return (entry.kind, entry.name, entry.target) not in _installed() and not _from_file(entry)
+    return not is_installed(entry) and not _from_file(entry)
+
+
+def is_installed(entry: Entry) -> bool:
+    return (entry.kind, entry.name, entry.target) in _installed()
 
 
 def _from_file(entry: Entry) -> bool:

@@ -34,7 +34,9 @@ class Batch:
     def present(self) -> Tensor:
         """(subject, frame), False where a frame is padding."""
         subjects, frames, _ = self.series.shape
-        lengths = torch.tensor(self.lengths or (frames,) * subjects)
+        if not self.lengths:  # made on the device, since a CUDA graph can hold no copy to it
+            return self.series.new_ones((subjects, frames), dtype=torch.bool)
+        lengths = torch.tensor(self.lengths)
         return (torch.arange(frames) < lengths[:, None]).to(self.series.device)
 
     def mean_over_time(self, values: Tensor) -> Tensor:

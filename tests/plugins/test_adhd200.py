@@ -1,11 +1,13 @@
 import csv
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from athena import write_run, write_sheet
 
-from boldbench.benchmark import load_cohort, run
+from boldbench.benchmark import compare, load_cohort, run
 from boldbench.registry import BenchError, Run
 
 ROWS = [
@@ -147,7 +149,7 @@ def test_the_competitions_split_from_the_real_tables(adhd200_folder, tmp_path):
             write_run(tmp_path, int(row["ScanDir ID"]))
     cohort = load(tmp_path)
     site = run("site", cohort)
-    assert (site.experiment["split"], len(site.predictions.label)) == ("official", 171)
+    assert (site.experiment.split, len(site.predictions.label)) == ("official", 171)
     assert round(site.metrics.accuracy * 171) == 108
     assert round(run("majority", cohort).metrics.accuracy * 171) == 94
     assert run("pheno", cohort).metrics.auc == pytest.approx(0.721, abs=0.02)
@@ -161,3 +163,35 @@ def test_a_run_as_athena_wrote_it(real_data, tmp_path):
     (subject,) = load(tmp_path, "cc200").subjects
     expected = np.loadtxt(sample, skiprows=1, usecols=range(2, 192))
     np.testing.assert_array_equal(subject.runs[0].series, Run(expected).series)
+
+
+def test_the_published_selection_takes_first_runs_of_the_training_release(tmp_path):
+    for id in (1, 2, 3, 4):
+        for rest in (2, 3) if id == 2 else (1, 2):
+            write_run(tmp_path, id, rest=rest)
+    write_sheet(
+        tmp_path, [f"{id},{site},1,9,1,{id % 2},,,100" for id, site in ((1, 5), (2, 5), (3, 6))]
+    )
+    write_sheet(tmp_path, ["4,5,1,9,1,0,,,100"], "NYU_TestRelease_phenotypic.csv")
+    whole = load_cohort("adhd200", tmp_path, "aal")
+    part = load_cohort("adhd200:release=train,runs=first,sites=NYU", tmp_path, "aal")
+    assert [len(whole), len(part)] == [4, 2]
+    assert part.left_out["in the test release"] == ["0000004"]
+    for kept, subject in zip(part.subjects, whole.subjects, strict=False):
+        (first,) = kept.runs
+        np.testing.assert_array_equal(first.series, subject.runs[0].series)
+
+
+def test_an_outsiders_rounded_copy_pairs_with_the_published_rows(adhd200_folder, tmp_path):
+    for source in adhd200_folder.rglob("*.*"):
+        text = source.read_text()
+        if source.suffix == ".1D":
+            text = re.sub(r"(\.\d{3})\d+(?=[\t\n])", r"\1", text)
+        (tmp_path / source.name).write_text(text)
+    data = "adhd200:sites=KKI/NYU/Peking/Pittsburgh,release=train,runs=first"
+    options = {"data_dir": tmp_path, "atlas": "aal"}
+    run("corr", data, **options)
+    published = Path(__file__).parents[2] / "leaderboards"
+    found = compare("corr", "tangent", data, leaderboards=published, **options)
+    assert found.difference.value == pytest.approx(0.590 - 0.631, abs=0.005)
+    assert any("The series differ between the two" in note for note in found.notes)

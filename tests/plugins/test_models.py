@@ -85,7 +85,10 @@ def test_mean_lstm_is_torchs_bidirectional_lstm_on_each_series_alone():
 
 def test_hyperedges_join_the_rois_that_are_alike():
     rows = torch.tensor([0, 0.1, 0.3, 9, 9.1, 9.3])[None, :, None]
-    members = [edge.nonzero()[:, 0].tolist() for edge in hyperedges(rows, 1, 2)[0]]
+    members = [
+        edge.nonzero()[:, 0].tolist()
+        for edge in hyperedges(rows, 1, torch.tensor([0, rows.shape[1] - 1]))[0]
+    ]
     assert members == [[0, 1], [0, 1], [1, 2], [3, 4], [3, 4], [4, 5], [0, 1, 2], [3, 4, 5]]
 
 

@@ -11,6 +11,8 @@ from boldbench.registry.connectivity import connectivity, edges
 class Centroid:
     """Whether a subject's correlations are nearer to the mean case or to the mean control."""
 
+    version = 1
+    deterministic = True
     needs = ("series",)
 
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:

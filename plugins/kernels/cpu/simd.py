@@ -18,6 +18,7 @@ from llvmlite import ir
 from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic, models, overload, register_model
 
+from ....registry import compiling
 from ....registry.nn.draws import ROUNDS
 from .tensors import LANES
 
@@ -40,7 +41,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     function.__qualname__ += f"_{_STAMP}"
-    return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    return compiling.compiled(function, **_OPTIONS)
 
 
 _entries: dict[tuple[Any, ...], Any] = {}

@@ -1,0 +1,48 @@
+"""The short audit that every command prints of its cohort."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from rich.console import Console
+
+from ...registry import Cohort, Run
+from ..output.words import counted
+from .giveaways import giveaways
+from .twins import find_twins
+
+SHOWN_IDS = 5
+
+
+def introduce(cohort: Cohort, console: Console) -> None:
+    for line in introduction(cohort):
+        console.print(line)
+
+
+def introduction(cohort: Cohort) -> Iterator[str]:
+    """Who is in the cohort, who is not, and what was mended."""
+    runs = [run for subject in cohort.subjects for run in subject.runs]
+    frames = sorted({len(run.series) for run in runs})
+    yield (
+        f"{cohort.title}: {len(cohort)} subjects, {cohort.positives} cases, "
+        f"{counted(len(cohort.sites), 'site')}, {len(cohort.rois)} ROIs, "
+        f"{len(runs)} runs of {' to '.join(map(str, sorted({frames[0], frames[-1]})))} frames"
+    )
+    yield from (f"  {note}" for note in cohort.notes)
+    yield from (f"  Left out, {reason}: {_some(ids)}" for reason, ids in cohort.left_out.items())
+    faults: dict[str, Callable[[Run], object]] = {
+        "a flat or absent ROI, kept as zeros": lambda run: run.flat_rois,
+        "over half of the ROIs flat or absent": lambda run: 2 * run.flat_rois > len(cohort.rois),
+        "missing values, set to the ROI's mean": lambda run: run.missing,
+    }
+    for what, has in faults.items():
+        if ids := [subject.id for subject in cohort.subjects if any(map(has, subject.runs))]:
+            yield f"  With {what}: {_some(ids)}"
+    if twins := [
+        " = ".join(cohort.subjects[r].id for r in rows[:4]) for rows in find_twins(cohort)
+    ]:
+        yield f"  The same scan under two ids: {_some(twins)}"
+    yield from (f"  {column} tells every subject's label." for column in giveaways(cohort))
+
+
+def _some(ids: Sequence[str]) -> str:
+    more = ", ..." if len(ids) > SHOWN_IDS else ""
+    return f"{len(ids)} ({', '.join(ids[:SHOWN_IDS])}{more})"
