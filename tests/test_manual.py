@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from string import Template
 
 import lab
 import pytest
@@ -62,9 +63,12 @@ def parse(words):
     "page", [p for p in PAGES if "\nbench " in p.read_text()], ids=lambda p: p.stem
 )
 def test_a_pages_commands_run_in_order(page, bench):
+    variables = {}
     for line in "".join(blocks(page, "sh")).splitlines():
-        program, *words = shlex.split(line, comments=True)
-        if program == "bench" and PARSED.search(" ".join(words)):
+        program, *words = shlex.split(Template(line).substitute(variables), comments=True)
+        if "=" in program:
+            variables.update([program.split("=", 1)])
+        elif program == "bench" and PARSED.search(" ".join(words)):
             parse(words)
         elif program == "bench":
             words = [found for word in words for found in glob.glob(word) or [word]]

@@ -61,8 +61,9 @@ def test_a_page_of_50_models_by_10_seeds_by_1000_subjects(benchmark):
         scores = 1 / (1 + np.exp(-rng.normal(np.array(job.labels) * model / 50)))
         made = dataclasses.replace(
             job,
-            experiment=job.experiment | {"model": f"model{model}", "key": f"{model:012}"},
-            provenance=job.provenance | {"random": True},
+            experiment=dataclasses.replace(
+                job.experiment, model=f"model{model}", key=f"{model:012}", former_key=None
+            ),
             seed=seed,
             scores=scores.tolist(),
         )

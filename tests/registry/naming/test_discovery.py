@@ -9,7 +9,7 @@ from boldbench.registry import BenchError, load_plugin_file, register, resolve
 from boldbench.registry.naming import discovery
 
 TINY = "enc_dec:width=32,hidden=32,heads=1+coattn1"
-CAUSAL = (Path(__file__).parents[2] / "examples/causal.py").read_text()
+CAUSAL = (Path(__file__).parents[3] / "examples/causal.py").read_text()
 
 
 @pytest.fixture
