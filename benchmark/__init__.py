@@ -26,30 +26,27 @@ if TYPE_CHECKING:
     from .sweeps.sweeper import status as status
     from .sweeps.sweeper import sweep as sweep
 
-_HOMES = {
-    "Result": "runs.result",
-    "Slurm": "sweeps.slurm",
-    "audit": "checks.shortcuts",
-    "check": "checks.suite",
-    "check_leaderboard": "report.checking",
-    "checks_for": "checks.suite",
-    "compare": "report.comparison",
-    "describe": "runs.catalog",
-    "draft_cohort_file": "data.draft",
-    "dry_run": "sweeps.sweeper",
-    "explain": "apply.explanation",
-    "extract": "data.extract",
-    "fetch": "data.fetch",
-    "leaderboard": "report.publish",
-    "list_plugins": "runs.catalog",
-    "load_cohort": "data.loading",
-    "predict": "apply.prediction",
-    "run": "runs.runner",
-    "status": "sweeps.sweeper",
-    "sweep": "sweeps.sweeper",
-    "time_kernels": "speed.survey",
+_EXPORTS = {
+    "apply.explanation": ["explain"],
+    "apply.prediction": ["predict"],
+    "checks.shortcuts": ["audit"],
+    "checks.suite": ["check", "checks_for"],
+    "data.draft": ["draft_cohort_file"],
+    "data.extract": ["extract"],
+    "data.fetch": ["fetch"],
+    "data.loading": ["load_cohort"],
+    "report.checking": ["check_leaderboard"],
+    "report.comparison": ["compare"],
+    "report.publish": ["leaderboard"],
+    "runs.catalog": ["describe", "list_plugins"],
+    "runs.result": ["Result"],
+    "runs.runner": ["run"],
+    "speed.survey": ["time_kernels"],
+    "sweeps.slurm": ["Slurm"],
+    "sweeps.sweeper": ["dry_run", "status", "sweep"],
 }
-__all__ = [*_HOMES]
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

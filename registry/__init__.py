@@ -2,7 +2,7 @@
 
 from .cohort import Cohort, Run, Subject
 from .errors import BenchError, suggest
-from .folds import Fold, deal
+from .folds import Fold, stratify
 from .naming.discovery import KINDS, load_plugin_file, load_plugin_files, register
 from .naming.parameters import Between, Count, Rate, Seed
 from .naming.specs import Spec, resolve
@@ -16,11 +16,13 @@ from .protocols import (
     Preset,
     Shape,
     State,
-    reads_encoder,
 )
 from .recipe import Recipe
 from .scaling import Scaler
 from .subjects import Input, Subjects
+from .traits import reads_encoder
+
+deal = stratify  # its name in the first release, which plugins import
 
 __all__ = [
     "KINDS",
@@ -53,5 +55,6 @@ __all__ = [
     "reads_encoder",
     "register",
     "resolve",
+    "stratify",
     "suggest",
 ]

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import json
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -15,6 +16,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import BenchError
+
+LEAST_TR, MOST_TR = 0.05, 30  # seconds
+
+
+def check_tr(tr: float | None, name: str) -> None:
+    if tr is not None and not LEAST_TR <= tr <= MOST_TR:
+        raise BenchError(f"{name} is a number of seconds, from {LEAST_TR} to {MOST_TR}. Got {tr}.")
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -189,12 +197,11 @@ class Cohort:
 
     @functools.cached_property
     def _series_hash(self) -> str:
-        digest = hashlib.sha256(json.dumps(self.rois).encode())
-        for subject in self.subjects:
-            digest.update(json.dumps([(len(run.series), run.tr) for run in subject.runs]).encode())
-            for run in subject.runs:
-                digest.update(run.series.data)
-        return digest.hexdigest()[:16]
+        runs = [
+            [(r.tr, len(r.series), zlib.crc32(r.series.data)) for r in s.runs]
+            for s in self.subjects
+        ]
+        return hashlib.sha256(json.dumps([self.rois, runs]).encode()).hexdigest()[:16]
 
     @functools.cached_property
     def fingerprint(self) -> str:

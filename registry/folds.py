@@ -1,4 +1,4 @@
-"""Folds, and the stratified dealing that every split shares."""
+"""Folds, and the stratified dividing that every split shares."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -25,7 +25,7 @@ class Fold:
         held = tuple(sorted(test))
         families = {cohort.subjects[row].family for row in held}
         rest = [row for row, s in enumerate(cohort.subjects) if s.family not in families]
-        validation = deal(cohort, rest, VALIDATION_SHARE, f"validation {seed}")[0]
+        validation = stratify(cohort, rest, VALIDATION_SHARE, f"validation {seed}")[0]
         return cls(tuple(sorted(set(rest) - set(validation))), tuple(validation), held)
 
     def check(self, cohort: Cohort, where: str) -> None:
@@ -46,8 +46,8 @@ class Fold:
             raise BenchError(f"{where} would train on one class only.")
 
 
-def deal(cohort: Cohort, rows: Iterable[int], hands: int, seed: str) -> list[list[int]]:
-    """Deal rows into hands that are alike in label and site, keeping each family whole.
+def stratify(cohort: Cohort, rows: Iterable[int], parts: int, seed: str) -> list[list[int]]:
+    """Divide rows into parts that are alike in label and site, keeping each family whole.
 
     The shuffle sorts by a hash of the ids, so no library's version can change a split.
     """
@@ -62,13 +62,14 @@ def deal(cohort: Cohort, rows: Iterable[int], hands: int, seed: str) -> list[lis
         first = cohort.subjects[members[0]].id
         return -len(members), strata(members), hashlib.sha256(f"{seed} {first}".encode()).digest()
 
-    dealt: list[list[int]] = [[] for _ in range(hands)]
-    counts: list[Counter[tuple[int, str]]] = [Counter() for _ in range(hands)]
+    assigned: list[list[int]] = [[] for _ in range(parts)]
+    counts: list[Counter[tuple[int, str]]] = [Counter() for _ in range(parts)]
     for members in sorted(families.values(), key=order):
         wanted = strata(members)
-        _, _, hand = min(
-            (sum(counts[h][stratum] for stratum in wanted), len(dealt[h]), h) for h in range(hands)
+        _, _, part = min(
+            (sum(counts[h][stratum] for stratum in wanted), len(assigned[h]), h)
+            for h in range(parts)
         )
-        dealt[hand] += members
-        counts[hand].update(wanted)
-    return [sorted(hand) for hand in dealt]
+        assigned[part] += members
+        counts[part].update(wanted)
+    return [sorted(part) for part in assigned]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
@@ -16,26 +16,11 @@ if TYPE_CHECKING:
 
     from .cohort import Cohort
     from .folds import Fold
-    from .nn import Mask
     from .subjects import Input, Subjects
 
 Axis = Literal["time", "roi"]
 # Crops of one length, whole series of any length, or each subject's correlation matrix.
 Reads = Literal["crops", "series", "connectivity"]
-
-# The attributes that a plugin of each kind must have: all those of any one option.
-CONTRACTS: dict[str, list[tuple[str, ...]]] = {
-    "backbones": [("build", "recipe", "takes")],
-    "baselines": [("needs", "fit", "predict", "state", "restore"), ("build", "recipe", "takes")],
-    "embeddings": [("axes", "build")],
-    "masks": [("keep", "axis", "layer")],
-    "decoders": [("build",)],
-    "heads": [("build",)],
-    "recipes": [("revise",)],
-    "datasets": [("load",)],
-    "splits": [("split",)],
-    "kernels": [("operations", "devices", "priority", "role", "opt_in", "supports", "run")],
-}
 
 
 @dataclass(frozen=True)
@@ -49,8 +34,7 @@ class State:
 class Estimator(Protocol):
     """The one interface that the harness evaluates.
 
-    It receives the inputs in `needs`, and no others. An optional attribute `accepts` names
-    more, which it receives where the cohort has them and the user allows them.
+    It receives the inputs in `needs`, and those that it `accepts`: see traits.py.
     """
 
     @property
@@ -124,8 +108,6 @@ class Shape:
 
 
 class Embedding(Protocol):
-    """An optional `reads` says that it takes "series" of any length, or "connectivity" rows."""
-
     @property
     def axes(self) -> tuple[str, ...]: ...
 
@@ -134,8 +116,6 @@ class Embedding(Protocol):
 
 
 class Decoder(Protocol):
-    """One that needs no encoder has `reads_encoder = False`, and may be given None for it."""
-
     def build(self, axis: Axis, width: int, hidden: int, dropout: float) -> nn.Module:
         """A module from tokens on `axis` and the encoder's output to tokens of the same shape."""
 
@@ -150,9 +130,17 @@ class Parts:
     """The plugins that a name adds to a network. The harness places the masks itself."""
 
     embeddings: Mapping[Axis, Embedding]
-    masks: Mapping[str, Mask]
+    masks: Mapping[str, Any]  # each a `nn.Mask`
     decoder: Any  # a Decoder, or None where neither the name nor the defaults give one
     head: Any  # likewise a Head
+
+
+@runtime_checkable
+class HasLoss(Protocol):
+    """A network's module that trains on something other than binary cross-entropy."""
+
+    def loss(self, batch: Any, labels: Any) -> Any:
+        """A mean over the batch's subjects."""
 
 
 class Network:
@@ -172,20 +160,8 @@ class Network:
     pretext: ClassVar[bool] = False
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
-        """A module from a `Batch` to a logit a subject.
-
-        It trains on binary cross-entropy, unless it has a method `loss(batch, labels)` that
-        returns a mean over subjects.
-        """
+        """A module from a `Batch` to a logit a subject. It may also be a `HasLoss`."""
         raise NotImplementedError
-
-
-def reads_of(plugin: object) -> Reads:
-    return getattr(plugin, "reads", "crops")
-
-
-def reads_encoder(decoder: Decoder) -> bool:
-    return getattr(decoder, "reads_encoder", True)
 
 
 class RecipePlugin(Protocol):
@@ -209,12 +185,18 @@ class Download:
     page: str | None = None  # where a person can log in and get it
 
 
+@runtime_checkable
+class Fetchable(Protocol):
+    """A dataset that `bench data fetch` can download."""
+
+    terms: str
+    citation: str
+
+    def downloads(self, directory: Path, atlas: str | None) -> Iterable[list[Download]]:
+        """Each list is fetched before the next is asked for."""
+
+
 class Dataset(Protocol):
-    """One that can be fetched also has `terms`, `citation` and `downloads(directory, atlas)`.
-
-    That yields lists of Downloads. Each list is fetched before the next is asked for.
-    """
-
     def load(self, directory: Path | None, atlas: str | None) -> Cohort:
         """Read the cohort. The arguments are `--data-dir` and `--atlas`."""
 

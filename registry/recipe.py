@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from .cohort import LEAST_TR, MOST_TR
 from .naming.parameters import Between, Count, Rate, bind
 
 Share = Annotated[float, Between(0, 1)]
@@ -30,7 +31,9 @@ class Recipe:
     crop: Annotated[int, Between(1, 5000)] | None = 60  # frames, or None for whole series
     repeats: Annotated[int, Between(1, 100)] = 1  # how often an epoch draws each subject
     test_crops: Annotated[int, Between(1, 100)] = 1  # evenly spaced in each run that is scored
-    tr: Annotated[float, Between(0.1, 10)] | None = None  # seconds, to resample every run to
+    tr: Annotated[float, Between(LEAST_TR, MOST_TR)] | None = (
+        None  # seconds, to resample every run to
+    )
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     kernels: str = "auto"  # or "reference", or kernels that wait to be asked for: "triton"
     graphs: bool = False  # replay each step on CUDA as a captured graph

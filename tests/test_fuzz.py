@@ -7,16 +7,20 @@ import contextlib
 import itertools
 import os
 import re
+import tomllib
 from pathlib import Path
 
 import lab
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 from boldbench.benchmark import describe, load_cohort, status
 from boldbench.benchmark.cli import sweep_views as views
-from boldbench.registry import BenchError
+from boldbench.registry import BenchError, Run
+from boldbench.registry.io import read_series
 
 SUITE = """name = "s"
 version = 2
@@ -69,8 +73,14 @@ def test_suite_files(text):
     Path("suite.toml").write_text(text)
     with contextlib.suppress(BenchError):
         found = status("suite.toml")
-        assert found.counts["left"] == len(found.plan.tasks) > 0
+        assert found.counts["left"] == len(found.plan.jobs) > 0
         assert [*views.sweep_view(found)]
+        written = tomllib.loads(text)
+        assert found.plan.suite.name == (written.get("name") or "suite")
+        seeds = {*np.ravel(written.get("seeds", 0))}
+        assert all(
+            {*grid.seeds} == seeds for grid in found.plan.suite.grids if grid.model == "site"
+        )
 
 
 @fuzz
@@ -79,7 +89,11 @@ def test_suite_files(text):
 )
 def test_names(name):
     with contextlib.suppress(BenchError):
-        assert describe(name).name
+        described = describe(name)
+        assert describe(described.name).parts == described.parts
+        given = {key: value for part in described.parts for key, value in part.arguments.items()}
+        for key, value in re.findall(r"\b(width|step|pool)=(\d+)\b(?![.])", name):
+            assert given[key] == int(value)
 
 
 @pytest.mark.parametrize("file", ["lab.toml", "participants.csv", "series/00101.csv"])
@@ -91,9 +105,46 @@ def test_a_cohorts_files(file):
     def load(text, unlabelled):
         Path(file).write_text(text)
         with contextlib.suppress(BenchError):
-            assert load_cohort("lab.toml", unlabelled=unlabelled).fingerprint
+            for subject in load_cohort("lab.toml", unlabelled=unlabelled).subjects:
+                assert_as_written(subject, file, text)
 
     load()
+
+
+def assert_as_written(subject, file, text):
+    """Whatever the damage did not touch must load as it was written, or not at all."""
+    number = int(subject.id) - 101
+    row = lab.rows(4)[number]
+    if not file.endswith(f"{subject.id}.csv"):
+        series = Run(lab.series(number, 20 + number % 3)).series
+        np.testing.assert_array_equal(subject.runs[0].series[:, :6], series)
+    lines = text.splitlines()
+    if file.startswith("series") or {",".join(row), ",".join(lab.HEADER)} <= {*lines}:
+        found = subject.site, subject.phenotypes["age"], subject.motion, subject.label
+        assert found == (row[2], float(row[3]), float(row[5]), row[1] == "ADHD")
+
+
+@fuzz
+@given(
+    arrays(
+        float,
+        array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=4),
+        elements=st.floats(-1e6, 1e6),
+    ),
+    st.sampled_from([",", ";", "\t", " ", "  "]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_a_series_loads_as_it_was_written(values, delimiter, ending, header, quoted):
+    values = values + np.random.default_rng(0).random(values.shape)  # so that none counts rows
+    names = [f"roi{column}x" for column in range(values.shape[1])]
+    rows = [names] * header + [[*map(repr, row)] for row in values.tolist()]
+    lines = (delimiter.join(f'"{cell}"' if quoted else cell for cell in row) for row in rows)
+    Path("series.csv").write_bytes(ending.join(lines).encode())
+    found = read_series("series.csv")
+    np.testing.assert_array_equal(found.values, values)
+    assert found.rois == (tuple(names) if header else None)
 
 
 @pytest.mark.parametrize("load", [status, load_cohort])

@@ -31,7 +31,9 @@ def test_a_wheel_is_whole_and_runs_beside_a_users_own_modules(tmp_path):
         (user / name).write_text("raise SystemExit('a module of the user was imported')")
     # -S keeps the editable install's hook out, and leaves its dependencies to be found by path.
     paths = [str(tmp_path / "site"), sysconfig.get_path("purelib")]
-    absent = dict.fromkeys(["nilearn", "nibabel", "pooch"])  # as on many GPU images
+    absent = dict.fromkeys(
+        ["nilearn", "nibabel", "pooch", "msgspec", "pandas"]
+    )  # as on many GPU images
     code = f"import sys; sys.path += {paths}; sys.modules.update({absent}); "
     code += "from boldbench.benchmark.cli import bench; bench()"
     line = "run --model enc_dec+local+rank60 --data demo:subjects=40,rois=8 --json"

@@ -80,3 +80,13 @@ def test_a_leaderboard_is_checked_compared_and_brought_up_to_date():
     assert rows["tangent"].record.key == run("tangent", LAB, split="kfold2").experiment.key
     assert [rows[label].group for label in ("tangent", "corr:c=0.1")] == ["ranked", "grid member"]
     assert status(PAGE / "suite.toml", data=LAB, plugins=["mine.py"]).counts["done"] == 2
+
+
+@pytest.mark.parametrize("results", ["kept", "gone"])
+def test_withdrawing_a_labs_scores_loses_no_row(results):
+    before = values()
+    shutil.rmtree(PAGE / "scores")
+    if results == "gone":
+        shutil.rmtree("results")
+    assert leaderboard()[1:] == [PAGE.with_suffix(".md")]
+    assert (values(), (PAGE / "scores").exists()) == (before, False)

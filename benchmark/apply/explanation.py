@@ -18,12 +18,12 @@ from ..data.twins import families
 from ..output.progress import Progress
 from ..runs.result import Result
 from .findings import Explanation
-from .importance import Tally, Values, occlusions
+from .importance import ImportanceSums, Values, occlusions
 from .regions import load_regions
 from .report import shown_rows, write_report
 
 if TYPE_CHECKING:
-    from ..training.probes import Site
+    from ..training.probes import MapSource
 
 
 def explain(
@@ -54,26 +54,19 @@ def explain(
 
     family = families(cohort)
     awaited = [family[row] for own in tested.values() for row in own]
-    by_roi, by_edge, fold_maps = Tally(awaited), Tally(awaited), []
+    by_roi, by_edge, fold_maps = ImportanceSums(awaited), ImportanceSums(awaited), []
     with Progress(len(result.jobs), quiet) as progress:
         for fold, own in tested.items():
             held_out = Subjects.of(cohort, own, result.experiment.inputs)
-            found, seed_maps = [], []
-            for job in (job for job in result.jobs if job.fold == fold):
-                progress.start(job.title)
-                estimator = result.estimator(fold, job.seed, device)
-                method, shares = _contributions(estimator, held_out, len(cohort.rois), occlude)
-                found.append(shares)
-                seed_maps.append(
-                    estimator.attention(held_out) if isinstance(estimator, Trainer) else {}
-                )
-                progress.finish(job.title, "explained")
+            method, found, maps = _examine_fold(
+                result, fold, held_out, cohort, occlude, device, progress
+            )
             truth = Subjects.of(cohort, own, ["labels", "site"])
             people = truth.labels, truth.sites, [family[row] for row in own]
             if all(shares.ndim == 3 for shares in found):
                 by_edge.add([2 * edges(shares) for shares in found], *people)
             by_roi.add([s.sum(2) if s.ndim == 3 else s for s in found], *people)
-            fold_maps.append({at: np.mean(maps, 0) for at, maps in _common(seed_maps).items()})
+            fold_maps.append(maps)
     if not by_roi.fits:
         raise BenchError("No fold tests both a case and a control from one site.")
 
@@ -92,7 +85,28 @@ def explain(
     return explanation
 
 
-def _common(several: "list[dict[Site, Values]]") -> "dict[Site, list[Values]]":
+def _examine_fold(
+    result: Result,
+    fold: int,
+    held_out: Subjects,
+    cohort: Cohort,
+    occlude: bool,
+    device: str,
+    progress: Progress,
+) -> "tuple[str, list[Values], dict[MapSource, Values]]":
+    """The method, each seed's contributions, and the attention maps averaged over seeds."""
+    found, maps = [], []
+    for job in (job for job in result.jobs if job.fold == fold):
+        progress.start(job.title)
+        estimator = result.estimator(fold, job.seed, device)
+        method, shares = _contributions(estimator, held_out, len(cohort.rois), occlude)
+        found.append(shares)
+        maps.append(estimator.attention(held_out) if isinstance(estimator, Trainer) else {})
+        progress.finish(job.title, "explained")
+    return method, found, {source: np.mean(own, 0) for source, own in _common(maps).items()}
+
+
+def _common(several: "list[dict[MapSource, Values]]") -> "dict[MapSource, list[Values]]":
     """The maps that all have, at one size. The members of a grid may differ in their layers."""
     return {
         at: [maps[at] for maps in several]

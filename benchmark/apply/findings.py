@@ -10,7 +10,7 @@ from .importance import Importance, Values
 from .regions import Regions
 
 if TYPE_CHECKING:
-    from ..training.probes import Site
+    from ..training.probes import MapSource
 
 
 @dataclass(frozen=True)
@@ -22,5 +22,7 @@ class Explanation:
     rois: Importance
     edges: Importance | None  # in the order of `connectivity.edges`
     rows: list[int] = field(repr=False)  # of the cohort: the held-out subjects, as in `maps`
-    maps: "dict[Site, Values]" = field(repr=False)  # a map a subject, averaged over seeds and folds
+    maps: "dict[MapSource, Values]" = field(
+        repr=False
+    )  # a map a subject, averaged over seeds and folds
     report: Path

@@ -55,7 +55,7 @@ class Importance:
         return np.argsort(-self.value, kind="stable")
 
 
-class Tally:
+class ImportanceSums:
     """Takes the contributions of each fold's held-out subjects, and keeps only sums."""
 
     def __init__(self, families: Iterable[str]) -> None:

@@ -75,6 +75,6 @@ def heat(groups: dict[str, Values], subjects: dict[str, Values], sides: list[str
                 scale = {"vmin": np.min([*groups.values()]), "vmax": np.max([*groups.values()])}
             image = axes.imshow(values, aspect="auto", interpolation="nearest", **scale)
             canvas.colorbar(image, location="bottom").ax.locator_params(nbins=3)
-            axes.set(title=short(title), xlabel=sides[1], ylabel=sides[0] * (place % 5 == 1))
+            axes.set(title=short(title), xlabel=sides[1], ylabel=sides[0] if place % 5 == 1 else "")
 
     return png((12, 4.4 * rows), draw)

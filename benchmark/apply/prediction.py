@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from ...registry.numerics import logits, sigmoid
 from ...registry.paths import user_path
 from ..data.introduction import introduce
 from ..data.loading import load, reads_files
-from ..data.request import CohortRequest
+from ..data.request import CohortOptions, CohortRequest
 from ..output.progress import Progress
 from ..output.tables import csv_text
 from ..output.words import slug
@@ -74,13 +74,12 @@ def predict(
     result: str | Path | Result,
     data: str | Path | Cohort,
     *,
-    data_dir: str | Path | None = None,
-    atlas: str | None = None,
     same_rois: bool = False,
     device: str = "auto",
     out: str | Path | None = None,
     plugins: Iterable[str | Path] = (),
     quiet: bool = False,
+    **options: Unpack[CohortOptions],
 ) -> Prediction:
     """A subject's logit is the mean over the saved models that were not fitted to them.
 
@@ -88,8 +87,8 @@ def predict(
     """
     load_plugin_files(plugins)
     result = result if isinstance(result, Result) else Result.load(result)
-    record, request = result.experiment, CohortRequest.of(data, data_dir, atlas)
-    if atlas is None and not request.is_file and reads_files(request):
+    record, request = result.experiment, CohortRequest.of(data, **options)
+    if request.atlas is None and not request.is_file and reads_files(request):
         request = dataclasses.replace(request, atlas=record.data.atlas)
     cohort = load(request, unlabelled=True)
     trainings = [result.training(job) for job in result.jobs]

@@ -17,7 +17,7 @@ from .findings import Explanation
 from .importance import AGREEMENT, Importance, Values
 
 if TYPE_CHECKING:
-    from ..training.probes import Site
+    from ..training.probes import MapSource
 
 TOP, MOST_EDGES = 20, 1000  # rows in the report's tables, and edges in theirs
 METHODS = {
@@ -44,15 +44,15 @@ def conclusion(found: Explanation) -> str:
     if not stable:
         return "Nothing is stable: no ROI's importance is significantly above zero."
     text = f"{stable} of {len(found.cohort.rois)} ROIs are stable."
-    return text + " There is only one fit, so that is over subjects alone." * (fits == 1)
+    return f"{text} There is only one fit, so that is over subjects alone." if fits == 1 else text
 
 
 def write_report(found: Explanation, shown: list[int]) -> None:
     parts = [*_introduction(found), *_rois(found)]
     if found.edges is not None:
         parts += _edges(found, found.edges)
-    for site, maps in found.maps.items():
-        parts += _attention(found, site, maps, shown)
+    for source, maps in found.maps.items():
+        parts += _attention(found, source, maps, shown)
     save_file(found.report, ("\n\n".join(parts) + "\n").encode())
 
 
@@ -78,8 +78,7 @@ def _rois(found: Explanation) -> Iterator[str]:
         f"{METHODS[found.method]} An ROI's importance is its mean contribution in cases less "
         "that in controls of the same site, in logits. It is stable if that is above zero at 5%, "
         f"after Holm's correction, and in at least {AGREEMENT:.0%} of the fits (folds × seeds)."
-        + alike
-        * (rois.consistency is not None)
+        + ("" if rois.consistency is None else alike)
     )
     yield _picture(
         found, "rois", "The most important ROIs", pictures.bars(rois, regions.names, TOP)
@@ -112,12 +111,17 @@ def _edges(found: Explanation, edges: Importance) -> Iterator[str]:
     yield f"{link} has the strongest {len(rows):,}."
 
 
-def _attention(found: Explanation, site: "Site", maps: Values, shown: list[int]) -> Iterator[str]:
+def _attention(
+    found: Explanation, source: "MapSource", maps: Values, shown: list[int]
+) -> Iterator[str]:
     subjects, names = [found.cohort.subjects[row] for row in found.rows], found.regions.names
-    labels, file = np.array([subject.label for subject in subjects]), f"{site.kind}-{site.layer}"
+    labels, file = (
+        np.array([subject.label for subject in subjects]),
+        f"{source.kind}-{source.layer}",
+    )
     groups = {"Controls": maps[labels == 0].mean(0), "Cases": maps[labels == 1].mean(0)}
-    if site.kind == "kept":
-        yield f"## How often each ROI is kept, in {markdown_text(site.layer)}"
+    if source.kind == "kept":
+        yield f"## How often each ROI is kept, in {markdown_text(source.layer)}"
         yield "The share of queries and heads whose mask keeps the ROI as a key."
         yield _picture(found, file, "The share kept", pictures.shares(groups))
         columns = (
@@ -132,12 +136,12 @@ def _attention(found: Explanation, site: "Site", maps: Values, shown: list[int])
         yield f"{link} has every ROI."
         return
 
-    title = "Co-attention" if site.kind == "co-attention" else "Additive gates"
-    yield f"## {title}, in {markdown_text(site.layer)}"
+    title = "Co-attention" if source.kind == "co-attention" else "Additive gates"
+    yield f"## {title}, in {markdown_text(source.layer)}"
     yield (
         "A row is a query and a column a key. Maps are averaged over heads, runs and seeds. "
         "Frames of different subjects are not aligned, so a group's mean over frames says little."
-        if site.kind == "co-attention"
+        if source.kind == "co-attention"
         else "A row is a query and a column a key. Gates are averaged over runs and seeds."
     )
     chosen = {f"{subjects[p].id} ({'case' if labels[p] else 'control'})": maps[p] for p in shown}
@@ -168,7 +172,7 @@ def _top(headings: list[str], names: Sequence[Sequence[str]] | Values, found: Im
     for index in found.order[:TOP]:
         value, deviation, agreement, p, stable = _figures(found, index)
         cells = [f"{value:.3g}", f"{deviation:.2g}", f"{agreement:.0%}", f"{p:.2g}"]
-        rows.append([*names[index], *cells, "yes" * int(stable)])
+        rows.append([*names[index], *cells, "yes" if stable else ""])
     figures = ["Importance", "SD over fits", "Fits above 0", "p (Holm)", "Stable"]
     return Table([*headings, *figures], rows, len(headings)).markdown()
 

@@ -2,20 +2,21 @@
 
 import dataclasses
 import functools
-from pathlib import Path
 
 import numpy as np
 
 from ...registry import Cohort, Fold, Run
 from ...registry.naming.parts import Part
-from ..data.loading import fetched_folder, load_cohort, split_cohort
+from ...registry.protocols import Fetchable
+from ..data.loading import fetched_folder, load, load_cohort, split_cohort
+from ..data.request import CohortRequest
 from .verdicts import Inapplicable, require
 
 
 class DatasetTrial:
-    def __init__(self, part: Part, data_dir: str | Path | None, atlas: str | None) -> None:
-        self.name, self.load = part.name, functools.partial(load_cohort, part.name, data_dir, atlas)
-        fetched = hasattr(part.factory, "downloads") and data_dir is None
+    def __init__(self, part: Part, request: CohortRequest) -> None:
+        self.name, self.load = part.name, functools.partial(load, request)
+        fetched = isinstance(part.factory, Fetchable) and request.data_dir is None
         self.absent = fetched and not fetched_folder(part).is_dir()
 
     @functools.cached_property

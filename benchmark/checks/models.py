@@ -34,7 +34,7 @@ class ModelTrial:
     def check_shapes(self) -> None:
         """One probability a subject, with and without phenotypes."""
         self.scores  # noqa: B018
-        if "phenotypes" in getattr(self.model.spec.base.create(), "accepts", ()):
+        if "phenotypes" in self.model.accepts:
             inputs = self.model.inputs(_cohort(), phenotypes=False)
             _logits(self._fit(inputs), Subjects.of(_cohort(), TEST, inputs))
 
@@ -148,12 +148,12 @@ class ModelTrial:
         assert isinstance(trainer, Trainer)
         train = Subjects.of(_cohort(), TRAIN, (*self.inputs, "labels"))
         trainer.prepare(train)
-        feed = trainer.feed(train)
-        picks = feed.epoch(np.random.default_rng(0), train.labels, no_lone=True)[0]
-        labels = torch.tensor(train.labels, device=trainer.device).float()[picks.subjects]
+        loader = trainer.loader(train)
+        indices = loader.epoch(np.random.default_rng(0), train.labels, no_lone=True)[0]
+        labels = torch.tensor(train.labels, device=trainer.device).float()[indices.subjects]
         with trainer.engine() as engine, seeded(0, trainer.device):
             engine.module.train()
-            loss = engine.loss(feed.batch(picks), labels, picks.subjects.int() << 24)
+            loss = engine.loss(loader.batch(indices), labels, indices.subjects.int() << 24)
             found = torch.autograd.grad(loss, engine.parameters, allow_unused=True)
         names = [name for name, p in engine.module.named_parameters() if p.requires_grad]
         return {n: g if g is None else g.cpu().numpy() for n, g in zip(names, found, strict=True)}

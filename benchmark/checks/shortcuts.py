@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...registry import BenchError, Cohort, load_plugin_files
 from ..data.audit import Audit, audit_cohort
-from ..data.loading import load
+from ..data.loading import default_split, load
 from ..data.request import CohortRequest
 from ..runs.context import JobContext
 from ..runs.experiment import Experiment, SplitCohort
@@ -26,7 +26,7 @@ def audit(
     load_plugin_files(plugins)
     cohort = load(request := CohortRequest.of(data, data_dir, atlas))
     try:
-        divided = SplitCohort.of(request, "kfold", cohort)
+        divided = SplitCohort.of(request, default_split(published=False), cohort)
     except BenchError:
         return audit_cohort(cohort, dict.fromkeys(CONTROLS, "too few subjects"))
     return audit_cohort(cohort, {name: _score(model, divided) for name, model in CONTROLS.items()})

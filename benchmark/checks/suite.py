@@ -4,11 +4,12 @@ import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from ...registry import BenchError, load_plugin_files
 from ...registry.naming.discovery import MODEL_KINDS
 from ...registry.naming.parts import Part
+from ..data.request import CohortOptions, CohortRequest
 from ..runs.catalog import named_part
 from .verdicts import Failed, Inapplicable
 
@@ -54,9 +55,8 @@ def checks_for(
     name: str,
     *,
     device: str = "auto",
-    data_dir: str | Path | None = None,
-    atlas: str | None = None,
     plugins: Iterable[str | Path] = (),
+    **options: Unpack[CohortOptions],
 ) -> list[Check]:
     """The checks of a model or of any one plugin, not yet run. A dataset may need its folder."""
     load_plugin_files(plugins)
@@ -73,7 +73,11 @@ def checks_for(
     else:
         from .cohorts import DatasetTrial, SplitTrial
 
-        trial = SplitTrial(part) if part.kind == "splits" else DatasetTrial(part, data_dir, atlas)
+        trial = (
+            SplitTrial(part)
+            if part.kind == "splits"
+            else DatasetTrial(part, CohortRequest.of(part.name, **options))
+        )
     methods = [(n, m) for n, m in vars(type(trial)).items() if n.startswith("check_")]
     return [
         Check(trial.name, n.removeprefix("check_"), m.__doc__, functools.partial(m, trial))

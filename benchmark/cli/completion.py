@@ -28,7 +28,7 @@ def of_kind(kind: str) -> Completer:
 
 
 def suites(ctx: click.Context, option: click.Parameter, typed: str) -> list[str]:
-    from ..sweeps.suite import built_in_suites
+    from ..sweeps.suite_file import built_in_suites
 
     return _starting(typed, [*built_in_suites(), *_files(typed, "suites")])
 

@@ -6,15 +6,7 @@ from typing import Any
 
 import click
 
-from . import output
-from .options import (
-    Command,
-    atlas_option,
-    data_dir_option,
-    data_option,
-    parse_settings,
-    plugin_option,
-)
+from . import common, output
 
 
 @click.group()
@@ -22,12 +14,12 @@ def data() -> None:
     """Get a cohort in, and look at it before training."""
 
 
-@data.command(cls=Command)
+@data.command(cls=common.Command)
 @click.argument("name")
 @click.option("--atlas", metavar="A", help="A parcellation, or several, as in cc200,aal.")
-@data_dir_option
+@common.data_dir
 @click.option("--mirror", metavar="URL", help="Serves a copy of the data folder.")
-@plugin_option
+@common.plugins
 def fetch(**options: Any) -> None:
     """Download adhd200, cni or abide."""
     from ..data.fetch import fetch
@@ -35,12 +27,12 @@ def fetch(**options: Any) -> None:
     fetch(**options)
 
 
-@data.command(cls=Command)
-@data_option
-@data_dir_option
-@atlas_option
+@data.command(cls=common.Command)
+@common.data
+@common.data_dir
+@common.atlas
 @click.option("--out", default="results", metavar="DIR", help="For the figure.  [default: results]")
-@plugin_option
+@common.plugins
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every id.")
 def check(out: str, as_json: bool, **options: Any) -> None:
     """Audit a cohort: who is in it, what is wrong, and what gives the label away."""
@@ -52,7 +44,7 @@ def check(out: str, as_json: bool, **options: Any) -> None:
     click.echo(f"Figure: {found.write_figure(out)}", err=True)
 
 
-@data.command(cls=Command)
+@data.command(cls=common.Command)
 @click.argument("directory", metavar="DIR")
 def init(directory: str) -> None:
     """Draft DIR/cohort.toml from the series and the sheet in DIR."""
@@ -61,7 +53,7 @@ def init(directory: str) -> None:
     _show_draft(draft_cohort_file(directory))
 
 
-@data.command(cls=Command)
+@data.command(cls=common.Command)
 @click.argument("source")
 @click.option("--atlas", required=True, metavar="A", help="A label image, or a name such as aal.")
 @click.option("--out", required=True, metavar="DIR", help="For the series and the cohort file.")
@@ -69,7 +61,7 @@ def init(directory: str) -> None:
     "--confounds", default="simple", help="simple (the default), scrubbing, compcor or none."
 )
 @click.option(
-    "--only", "entities", multiple=True, callback=parse_settings, metavar="KEY=VALUE",
+    "--only", "entities", multiple=True, callback=common.parse_settings, metavar="KEY=VALUE",
     help="Choose among an fMRIPrep folder's files, as in task=rest.",
 )  # fmt: skip
 @click.option("--participants", metavar="FILE", help="[default: SOURCE/participants.tsv]")

@@ -162,7 +162,7 @@ def survey_view(survey: "Survey") -> Iterator[RenderableType]:
 
     yield from (f"{name}: {fact}" for name, fact in survey.hardware.items())
     yield ""
-    for section in sections(survey):
+    for section in sections(survey.rows):
         # Each heading's unit goes under it, so that a table fits in 80 columns.
         headings = [
             heading.replace(" ", "\n").replace("FLOP", "FLOP\n") for heading in section.headings

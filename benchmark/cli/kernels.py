@@ -4,13 +4,7 @@ from typing import Any
 
 import click
 
-from . import output
-from .options import (
-    Command,
-    device_option,
-    plugin_option,
-    set_option,
-)
+from . import common, output
 
 
 def _shapes(ctx: click.Context, option: click.Parameter, given: tuple[str]) -> list[list[int]]:
@@ -20,8 +14,8 @@ def _shapes(ctx: click.Context, option: click.Parameter, given: tuple[str]) -> l
         raise click.BadParameter("write four whole numbers, as in 128,4,190,64.") from None
 
 
-@click.command(cls=Command)
-@device_option
+@click.command(cls=common.Command)
+@common.device
 @click.option("--op", "operations", multiple=True, metavar="NAME", help="A mask, or additive.")
 @click.option("--kernel", "implementations", multiple=True, metavar="NAME", help="Only this one.")
 @click.option("--dtype", "dtypes", multiple=True, metavar="T", help="float32, bfloat16 or float16.")
@@ -32,9 +26,9 @@ def _shapes(ctx: click.Context, option: click.Parameter, given: tuple[str]) -> l
     help="Subjects, heads, tokens and head size.",
 )  # fmt: skip
 @click.option("--model", "models", multiple=True, metavar="NAME", help="Time its training step.")
-@set_option
+@common.recipe
 @click.option("--out", default="results", metavar="DIR", help="For the page.  [default: results]")
-@plugin_option
+@common.plugins
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list of rows, not tables.")
 @click.pass_context
 def kernels(ctx: click.Context, /, out: str, as_json: bool, **options: Any) -> None:

@@ -4,22 +4,10 @@ from typing import Any
 
 import click
 
-from . import completion, output
-from .options import (
-    Command,
-    atlas_option,
-    data_dir_option,
-    data_option,
-    device_option,
-    out_option,
-    permute_option,
-    plugin_option,
-    set_option,
-    split_option,
-)
+from . import common, completion, output
 
 
-@click.command(cls=Command)
+@click.command(cls=common.Command)
 @click.option(
     "--model",
     required=True,
@@ -27,33 +15,25 @@ from .options import (
     shell_complete=completion.models,
     help="Such as enc_dec+local+rank60.",
 )
-@data_option
-@data_dir_option
-@atlas_option
-@split_option
+@common.experiment
 @click.option("--seed", "seeds", multiple=True, default=[0], metavar="N", help="Repeat for more.")
 @click.option("--fold", "folds", multiple=True, type=int, metavar="N", help="Only this, from 0.")
-@set_option
-@click.option("--no-phenotypes", is_flag=True, help="Give the model imaging only.")
-@permute_option
 @click.option("--force", is_flag=True, help="Fit again, and replace what is stored.")
-@device_option
-@out_option
-@plugin_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
-def run(folds: tuple[int], no_phenotypes: bool, as_json: bool, **options: Any) -> None:
+@common.device
+@common.as_json
+def run(folds: tuple[int], as_json: bool, **options: Any) -> None:
     """Train a model and score it on held-out subjects."""
     from ..runs import runner
     from . import display
 
-    result = runner.run(folds=folds or None, phenotypes=not no_phenotypes, **options)
+    result = runner.run(folds=folds or None, **options)
     output.report(as_json, result.summary, display.result_view(result))
 
 
-@click.command("list", cls=Command)
+@click.command("list", cls=common.Command)
 @click.argument("kind", required=False)
 @click.option("--check", is_flag=True, help="Import each one, and report those that fail.")
-@plugin_option
+@common.plugins
 def list_(kind: str | None, check: bool, plugins: tuple[str]) -> None:
     """Show the installed plugins, or those of one KIND."""
     from ..runs import catalog
@@ -65,9 +45,9 @@ def list_(kind: str | None, check: bool, plugins: tuple[str]) -> None:
         raise click.ClickException("\n".join(problems))
 
 
-@click.command(cls=Command)
+@click.command(cls=common.Command)
 @click.argument("name", shell_complete=completion.plugins)
-@plugin_option
+@common.plugins
 def describe(name: str, plugins: tuple[str]) -> None:
     """Explain a model, or any one plugin."""
     from ..runs import catalog
@@ -76,12 +56,12 @@ def describe(name: str, plugins: tuple[str]) -> None:
     display.show(display.description_view(catalog.describe(name, plugins)))
 
 
-@click.command("check", cls=Command)
+@click.command("check", cls=common.Command)
 @click.argument("name", shell_complete=completion.plugins)
-@device_option
-@data_dir_option
-@atlas_option
-@plugin_option
+@common.device
+@common.data_dir
+@common.atlas
+@common.plugins
 def check_plugin(name: str, **options: Any) -> None:
     """Run the conformance checks on a model, or on any one plugin."""
     from ..checks.suite import checks_for

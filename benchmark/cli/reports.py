@@ -4,45 +4,26 @@ from typing import Any
 
 import click
 
-from . import completion, output
-from .options import (
-    Command,
-    atlas_option,
-    data_dir_option,
-    data_option,
-    out_option,
-    permute_option,
-    plugin_option,
-    set_option,
-    split_option,
-)
+from . import common, completion, output
 
 
-@click.command(cls=Command)
+@click.command(cls=common.Command)
 @click.argument("first", metavar="A", shell_complete=completion.models)
 @click.argument("second", metavar="B", shell_complete=completion.models)
-@data_option
-@data_dir_option
-@atlas_option
-@split_option
-@permute_option
-@set_option
-@click.option("--no-phenotypes", is_flag=True, help="The results that had imaging only.")
+@common.experiment
 @click.option("--metric", default="auc_within_site", metavar="M", help="[default: auc_within_site]")
-@out_option
 @click.option("--leaderboards", default="leaderboards", metavar="DIR", help="Published rows.")
-@plugin_option
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
-def compare(no_phenotypes: bool, as_json: bool, **options: Any) -> None:
+@common.as_json
+def compare(as_json: bool, **options: Any) -> None:
     """Is A better than B? Each is a model's name, a result's folder or a published scores file."""
     from ..report import comparison
-    from . import report_views as views
+    from . import report_views
 
-    found = comparison.compare(phenotypes=not no_phenotypes, **options)
-    output.report(as_json, found.summary, views.comparison_view(found))
+    found = comparison.compare(**options)
+    output.report(as_json, found.summary, report_views.comparison_view(found))
 
 
-@click.command(cls=Command)
+@click.command(cls=common.Command)
 @click.argument("results", required=False, metavar="[RESULTS_DIR]")
 @click.option("--out", default="leaderboards", metavar="DIR", help="[default: leaderboards]")
 @click.option(
@@ -50,9 +31,9 @@ def compare(no_phenotypes: bool, as_json: bool, **options: Any) -> None:
 )
 @click.option("--check", is_flag=True, help="Write nothing. Fail if a page is not its summary's.")
 @click.option("--data", metavar="NAME", help="Compute this cohort's pages again from their scores.")
-@data_dir_option
-@atlas_option
-@plugin_option
+@common.data_dir
+@common.atlas
+@common.plugins
 def leaderboard(
     results: str | None, out: str, share_scores: bool, check: bool, **cohort: Any
 ) -> None:

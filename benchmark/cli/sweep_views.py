@@ -7,14 +7,14 @@ from typing import get_args
 from rich.console import RenderableType
 
 from ...registry import resolve
-from ..output.words import counted, duration, figures
-from ..runs.jobs import Standing
+from ..output.words import counted, duration, figure, figures
+from ..runs.jobs import JobState
 from ..runs.result import Result
 from ..sweeps.suite import FIGURES, Reported
 from ..sweeps.sweeper import Status
 from .display import new_table
 
-STANDINGS: tuple[Standing, ...] = get_args(Standing)
+STATES: tuple[JobState, ...] = get_args(JobState)
 SHOWN_FAILURES = 10
 
 
@@ -24,10 +24,12 @@ def status_view(status: Status) -> Iterator[RenderableType]:
     yield from (f"Left out: {reason}" for reason in status.plan.skipped)
     lines = sorted(status.lines, key=lambda line: line.experiment.record.place)
     for place, group in itertools.groupby(lines, lambda line: line.experiment.record.place):
-        table = new_table("model", "jobs", *STANDINGS, *["time left"] * timed, numbers_from=1)
+        table = new_table(
+            "model", "jobs", *STATES, *(["time left"] if timed else []), numbers_from=1
+        )
         for line in group:
-            counts = [len(line.tasks), *(line.counts[standing] for standing in STANDINGS)]
-            cost = [duration(line.seconds_left or 0)] * timed
+            counts = [len(line.jobs), *(line.counts[state] for state in STATES)]
+            cost = [duration(line.seconds_left or 0)] if timed else []
             table.add_row(line.experiment.title, *(str(count or "") for count in counts), *cost)
         yield from ("", place, table)
     yield tally(status)
@@ -54,8 +56,8 @@ def sweep_view(status: Status) -> Iterator[RenderableType]:
 
 
 def failure_view(status: Status) -> Iterator[str]:
-    for task, why in itertools.islice(status.failures.items(), SHOWN_FAILURES):
-        yield f"Failed: {task}: {why}" + f"\n  {task.failure}" * task.failure.exists()
+    for job, why in itertools.islice(status.failures.items(), SHOWN_FAILURES):
+        yield f"Failed: {job}: {why}" + (f"\n  {job.failure}" if job.failure.exists() else "")
     if (more := len(status.failures) - SHOWN_FAILURES) > 0:
         yield f"{more} more failed."
 
@@ -63,9 +65,7 @@ def failure_view(status: Status) -> Iterator[str]:
 def tally(status: Status) -> str:
     counts = status.counts
     return (
-        f"{counted(counts.total(), 'job')}: "
-        + ", ".join(f"{counts[s]} {s}" for s in STANDINGS)
-        + "."
+        f"{counted(counts.total(), 'job')}: " + ", ".join(f"{counts[s]} {s}" for s in STATES) + "."
     )
 
 
@@ -77,7 +77,7 @@ def _beside(protocol: str, some: list[Reported], results: list[Result]) -> Itera
     table = new_table("", *headings, numbers_from=1)
     for one in some:
         theirs = [*map(one.sites.get, sites), *map(one.figures.get, columns)]
-        table.add_row(one.title, *("" if v is None else f"{v:.3f}" for v in theirs))
+        table.add_row(one.title, *("" if v is None else figure(v) for v in theirs))
         for result in results:
             record = result.experiment
             same = one.model and record.model == resolve(one.model).name

@@ -1,44 +1,27 @@
 """The commands about a suite."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from . import completion, output
-from .options import (
-    Command,
-    atlas_option,
-    data_dir_option,
-    device_option,
-    out_option,
-    parse_settings,
-    plugin_option,
-    set_option,
-    split_option,
-)
+from . import common, completion, output
+
+suite_options = common.group(
+    click.argument("suite", shell_complete=completion.suites),
+    click.option(
+        "--model", "models", multiple=True, metavar="NAME", shell_complete=completion.models,
+        help="Only this one of the suite's models. Give it again for more.",
+    ),
+    click.option("--data", metavar="NAME", help="In place of the suite's."),
+    click.option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Likewise."),
+    common.data_dir, common.atlas, common.split, common.recipe, common.out, common.plugins,
+    common.as_json,
+)  # fmt: skip
 
 
-def suite_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.argument("suite", shell_complete=completion.suites),
-        click.option(
-            "--model", "models", multiple=True, metavar="NAME", shell_complete=completion.models,
-            help="Only this one of the suite's models. Give it again for more.",
-        ),
-        click.option("--data", metavar="NAME", help="In place of the suite's."),
-        click.option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Likewise."),
-        data_dir_option, atlas_option, split_option, set_option, out_option, plugin_option,
-        click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not tables."),
-    ]  # fmt: skip
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-@click.command(cls=Command)
+@click.command(cls=common.Command)
 @suite_options
-@device_option
+@common.device
 @click.option("--dry-run", is_flag=True, help="List the jobs and estimate their time.")
 @click.option("--jobs", type=click.IntRange(0), metavar="N", help="Workers here.  [default: 1]")
 @click.option("--slurm", is_flag=True, help="Submit the jobs as an array, and follow it.")
@@ -48,14 +31,14 @@ def suite_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--gpus", type=click.IntRange(0), metavar="N", help="SLURM: 0 or 1.  [default: 0]")
 @click.option("--cpus", type=click.IntRange(1), metavar="N", help="SLURM: cores.  [default: 4]")
 @click.option(
-    "--sbatch", "options", multiple=True, callback=parse_settings, metavar="KEY=VALUE",
+    "--sbatch", "options", multiple=True, callback=common.parse_settings, metavar="KEY=VALUE",
     help="SLURM: any other option, as in account=lab.",
 )  # fmt: skip
 def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: Any) -> None:
     """Run the jobs of SUITE that are not finished. It is a TOML file, or a built-in suite."""
     from ..sweeps import sweeper
     from ..sweeps.slurm import Slurm
-    from . import sweep_views as views
+    from . import sweep_views
 
     names = ("partition", "time", "memory", "gpus", "cpus", "options")
     asked = {name: value for name in names if (value := given.pop(name))}
@@ -67,18 +50,20 @@ def sweep(as_json: bool, dry_run: bool, jobs: int | None, slurm: bool, **given: 
         cluster = Slurm(**asked) if slurm else None
         found = sweeper.sweep(jobs=1 if jobs is None else jobs, slurm=cluster, **given)
     output.report(
-        as_json, found.summary, views.status_view(found) if dry_run else views.sweep_view(found)
+        as_json,
+        found.summary,
+        sweep_views.status_view(found) if dry_run else sweep_views.sweep_view(found),
     )
     if found.failures and not dry_run:
         raise click.ClickException(f"{len(found.failures)} of the jobs failed.")
 
 
-@click.command(cls=Command)
+@click.command(cls=common.Command)
 @suite_options
 def status(as_json: bool, **options: Any) -> None:
     """Show which jobs of SUITE are done, running, failed and left."""
     from ..sweeps import sweeper
-    from . import sweep_views as views
+    from . import sweep_views
 
     found = sweeper.status(**options)
-    output.report(as_json, found.summary, views.status_view(found))
+    output.report(as_json, found.summary, sweep_views.status_view(found))

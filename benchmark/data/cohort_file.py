@@ -1,46 +1,47 @@
 """A lab's own cohort, described by a small TOML file."""
 
-import dataclasses
 import os
-import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, cast, get_args
 
-from ...registry import BenchError, Cohort, suggest
+from ...registry import BenchError, Cohort
+from ...registry.cohort import check_tr
 from ...registry.io import Layout, Person, Scan, join
-from ...registry.io.files import read_text, reading
 from ...registry.paths import user_path
 from . import bids, patterns
 from .participants import ONE_SITE, Participants
+from .toml_files import Table, convert, read_toml
 
 FORMAT = 1
-LEAST_TR, MOST_TR = 0.05, 30  # seconds
-LAYOUTS = ("time_by_roi", "roi_by_time")
-LISTS = ("file", "positive", "negative", "phenotypes")  # one value may stand for a list
-
-T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class CohortFile:
+class CohortFile(Table, frozen=True):
     series: str
     participants: Participants | None = None  # only a cohort that is to be predicted may lack it
     name: str | None = None
-    layout: Layout = "time_by_roi"
+    layout: str = "time_by_roi"
     tr: float | None = None
     variable: str | None = None
-    bids: Mapping[str, str] = field(default_factory=dict)
+    bids: dict[str, str] = {}
     format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        check_tr(self.tr, "tr")
+        if self.layout not in get_args(Layout):
+            raise ValueError(f"layout is {' or '.join(get_args(Layout))}. Got {self.layout!r}.")
 
 
 def load_cohort_file(
     path: Path, data_dir: Path | None, atlas: str | None, unlabelled: bool = False
 ) -> Cohort:
     """Paths are relative to the file, or to `data_dir` if one is given."""
-    with reading(path):
-        described = _build(CohortFile, tomllib.loads(read_text(path)), "the file")
+    content = read_toml(path)
+    if content.get("format", FORMAT) != FORMAT:
+        raise BenchError(
+            f"{path} has format {content['format']}, and this boldbench reads {FORMAT}."
+        )
+    described = convert(_numbers_as_text(content), CohortFile, str(path))
     base = data_dir or path.parent
     sheet = described.participants
     if not unlabelled and not (sheet and sheet.label):
@@ -64,7 +65,7 @@ def load_cohort_file(
     if sheet is None:
         people = [Person(scan.subject, None, ONE_SITE, tr=described.tr) for scan in scans]
     slot = (path.resolve(), base.resolve(), atlas, unlabelled)
-    name, layout = described.name or path.stem, described.layout
+    name, layout = described.name or path.stem, cast(Layout, described.layout)
     return join(
         name,
         people,
@@ -76,6 +77,15 @@ def load_cohort_file(
         notes=notes,
         levels=levels,
     )
+
+
+def _numbers_as_text(value: Any) -> Any:
+    """A label such as 1, or a column called 2020, needs no quotes."""
+    if isinstance(value, dict):
+        return {k: v if k in ("tr", "format") else _numbers_as_text(v) for k, v in value.items()}
+    if isinstance(value, list):
+        return [*map(_numbers_as_text, value)]
+    return str(value) if isinstance(value, int | float) else value
 
 
 def _scan(subject: str, path: str) -> Scan:
@@ -94,38 +104,3 @@ def _derivatives(root: Path, wanted: Mapping[str, str]) -> tuple[list[Scan], str
     how = 'one under [bids] in the cohort file, as in {key} = "{value}"'
     files = bids.choose(folder.series, wanted, root, how)
     return [folder.scan(file) for file in files], files[0].entities["atlas"]
-
-
-def _build(kind: type[T], table: dict[str, Any], where: str) -> T:
-    if table.get("format", FORMAT) != FORMAT:
-        raise ValueError(f"it has format {table['format']}, and this boldbench reads {FORMAT}")
-    fields = {each.name: each for each in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    for key in table:
-        if key not in fields:
-            raise ValueError(f"{where} has an unknown key {key!r}. {suggest(key, fields)}")
-    for key, each in fields.items():
-        if key not in table and each.default is each.default_factory is dataclasses.MISSING:
-            raise ValueError(f"{where} needs {key!r}")
-    return kind(**{key: _value(key, value) for key, value in table.items()})
-
-
-def _value(key: str, value: Any) -> Any:
-    if key in ("participants", "bids"):
-        if not isinstance(value, dict):
-            raise ValueError(f"{key} should be a table, [{key}]")
-        if key == "bids":
-            return {entity: _text(entity, chosen) for entity, chosen in value.items()}
-        return _build(Participants, value, "[participants]")
-    if key in LISTS:
-        return [_text(key, item) for item in (value if isinstance(value, list) else [value])]
-    if key == "tr" and not (type(value) in (int, float) and LEAST_TR <= value <= MOST_TR):
-        raise ValueError(f"tr is a number of seconds, from {LEAST_TR} to {MOST_TR}. Got {value!r}")
-    if key == "layout" and value not in LAYOUTS:
-        raise ValueError(f"layout is {' or '.join(LAYOUTS)}. Got {value!r}")
-    return value if key in ("tr", "format") else _text(key, value)
-
-
-def _text(key: str, value: Any) -> str:
-    if not isinstance(value, str | int | float):
-        raise ValueError(f"{key} should be text. Got {value!r}")
-    return str(value)

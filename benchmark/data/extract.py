@@ -13,13 +13,13 @@ from pathlib import Path
 from rich import progress
 
 from ...registry import BenchError, suggest
+from ...registry.cohort import check_tr
 from ...registry.io import id_key, read_sheet
 from ...registry.io.files import reading, stamp
 from ...registry.io.writing import check_writable, save_file
 from ...registry.paths import user_path
 from ..output.progress import messages
 from . import bids, draft, patterns
-from .cohort_file import LEAST_TR, MOST_TR
 from .masking import Image, extract_run, load_atlas
 
 STRATEGIES = ("simple", "scrubbing", "compcor", "none")
@@ -42,8 +42,9 @@ def extract(
 
     if confounds not in STRATEGIES:
         raise BenchError(f"There is no strategy {confounds!r}. {suggest(confounds, STRATEGIES)}")
-    if jobs < 1 or not (tr is None or LEAST_TR <= tr <= MOST_TR):
-        raise BenchError(f"--jobs is at least 1, and --tr is {LEAST_TR} to {MOST_TR} seconds.")
+    if jobs < 1:
+        raise BenchError(f"--jobs is at least 1. Got {jobs}.")
+    check_tr(tr, "--tr")
     out, root = user_path(out), user_path(source)
     images = _fmriprep(root, entities or {}) if root.is_dir() else _by_pattern(str(source))
     if confounds != "none" and (bare := next((i for i in images if not i.confounds), None)):
@@ -83,12 +84,11 @@ def extract(
     ids = sorted({image.subject for image in images})
     if not sheets:
         if not (blank := out / "participants.csv").exists():
-            rows = [
-                "participant_id,diagnosis",
-                *(f"{json.dumps(id, ensure_ascii=False)}," for id in ids),
-                "",
-            ]
-            save_file(blank, "\n".join(rows).encode())
+            quoted = (json.dumps(id, ensure_ascii=False) for id in ids)
+            save_file(
+                blank,
+                "\n".join(["participant_id,diagnosis", *(f"{id}," for id in quoted), ""]).encode(),
+            )
         sheets = [read_sheet(blank)]
     return draft.write_draft(
         out, ['series = "series/{subject}/*.tsv"'], sheets, set(map(id_key, ids))

@@ -21,7 +21,9 @@ from ...registry.io.files import check_size
 from ...registry.io.writing import check_writable
 from ...registry.naming.parts import resolve_part
 from ...registry.paths import user_path
+from ...registry.protocols import Fetchable
 from ..output.progress import messages
+from ..output.words import counted
 from .introduction import introduce
 from .loading import fetched_folder
 
@@ -43,7 +45,7 @@ def fetch(
     load_plugin_files(plugins)
     part = resolve_part(name, "datasets")
     dataset = part.create()
-    if not hasattr(dataset, "downloads"):
+    if not isinstance(dataset, Fetchable):
         raise BenchError(f"{part.word} has nothing to download.")
     mirror = mirror or os.environ.get("BOLDBENCH_MIRROR")
     if mirror and not re.match("https?://", mirror):
@@ -58,7 +60,7 @@ def fetch(
             check_writable(directory)
             if problems := _Stage(directory, root, console).run(stage):
                 raise BenchError(_advice(problems, directory))
-        cohort = dataset.load(directory, one)
+        cohort = part.create().load(directory, one)
         introduce(cohort, console)
     return cohort
 
@@ -83,7 +85,7 @@ class _Stage:
         try:
             with self.bar:
                 outcomes = zip(downloads, pool.map(self._attempt, downloads), strict=True)
-                label = f"{len(downloads)} file{'s' * (len(downloads) != 1)}"
+                label = counted(len(downloads), "file")
                 for download, problem in self.bar.track(
                     outcomes, len(downloads), description=label
                 ):

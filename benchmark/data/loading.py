@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...registry import BenchError, Cohort, Fold, Subject
+from ...registry.naming.discovery import entries
 from ...registry.naming.parts import Part, resolve_part
 from ...registry.paths import user_path
+from ...registry.protocols import Fetchable
 from .request import CohortRequest
 from .twins import as_families
 
@@ -55,7 +57,7 @@ def _read(request: CohortRequest, unlabelled: bool) -> Cohort:
     if request.is_file:
         from .cohort_file import load_cohort_file
 
-        return load_cohort_file(Path(data), _existing(data_dir), atlas, unlabelled)
+        return load_cohort_file(user_path(data), _existing(data_dir), atlas, unlabelled)
     if "/" in data.partition(":")[0]:
         raise BenchError(
             f"--data takes a dataset's name or a .toml file. Got {data!r}. "
@@ -63,7 +65,7 @@ def _read(request: CohortRequest, unlabelled: bool) -> Cohort:
         )
     part = resolve_part(data, "datasets")
     directory = _existing(data_dir)
-    if directory is None and hasattr(part.factory, "downloads"):
+    if directory is None and isinstance(part.factory, Fetchable):
         directory = fetched_folder(part)
         if not directory.is_dir():
             raise BenchError(
@@ -71,15 +73,14 @@ def _read(request: CohortRequest, unlabelled: bool) -> Cohort:
                 f"Run `bench data fetch {part.word}`, or name its folder with --data-dir."
             )
     cohort = part.create().load(directory, atlas)
-    # Not inherited: a subclass of a public dataset may well read a lab's own files.
-    return cohort.with_public_labels() if vars(part.factory).get("public_labels") else cohort
+    return cohort.with_public_labels() if part.traits.public_labels else cohort
 
 
 def reads_files(request: CohortRequest) -> bool:
     """False for a dataset that says it is `simulated`, which has no folder and no atlas."""
     if request.data is None or request.is_file:
         return True
-    return not getattr(resolve_part(request.data, "datasets").factory, "simulated", False)
+    return not resolve_part(request.data, "datasets").traits.simulated
 
 
 def fetched_folder(dataset: Part) -> Path:
@@ -98,15 +99,21 @@ def _existing(data_dir: str | Path | None) -> Path | None:
     return directory
 
 
+def default_split(published: bool) -> str:
+    """For a cohort with a published test set, or for one without."""
+    parts = (resolve_part(entry.name, "splits") for entry in entries(["splits"]) if entry.built_in)
+    return next(p.word for p in parts if p.traits.default and p.traits.published == published)
+
+
 def split_cohort(cohort: Cohort, split: str | Sequence[Fold] | None) -> tuple[str, list[Fold]]:
     """The split's canonical name, and its folds, checked for leaks."""
     if cohort.unlabelled:
         raise BenchError(f"{cohort.name} has unlabelled subjects, who can only be predicted.")
     if split is None:
-        split = "official" if cohort.holdout else "kfold"
+        split = default_split(published=bool(cohort.holdout))
     if isinstance(split, str):
         part = resolve_part(split, "splits")
-        grouped = as_families(cohort, keep_holdout=getattr(part.factory, "published", False))
+        grouped = as_families(cohort, keep_holdout=part.traits.published is True)
         name, folds = part.name, list(part.create().split(grouped))
     else:
         name, folds = "custom", list(split)

@@ -3,14 +3,14 @@
 import glob
 import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
 from ...registry import BenchError
 from ...registry.io import Person, Row, is_missing, read_sheet
 from ...registry.io.cells import NUMBER, column_key, tidy
 from ...registry.paths import user_path
+from .toml_files import Table
 
 MAX_LEVELS = 12
 ONE_SITE = "all"
@@ -20,16 +20,15 @@ SPELLINGS = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Participants:
-    file: Sequence[str]
+class Participants(Table, frozen=True):
+    file: list[str]
     id: str
     label: str | None = None
-    positive: Sequence[str] = ()
-    negative: Sequence[str] = ()
+    positive: list[str] = []
+    negative: list[str] = []
     sheet: str | None = None
     site: str | None = None
-    phenotypes: Sequence[str] = ()
+    phenotypes: list[str] = []
     motion: str | None = None
     group: str | None = None
 
@@ -102,8 +101,7 @@ class Participants:
     def _check(self) -> None:
         if both := set(map(_word, self.positive)) & set(map(_word, self.negative)):
             raise BenchError(f"The label {min(both)!r} is both positive and negative.")
-        for role in ("label", "id", "site"):
-            column = getattr(self, role)
+        for role, column in (("label", self.label), ("id", self.id), ("site", self.site)):
             inputs = [*self.phenotypes, *filter(None, [self.motion])]
             if column and column_key(column) in map(column_key, inputs):
                 raise BenchError(

@@ -36,12 +36,18 @@ class CohortRequest:
         atlas: str | None = None,
         permute_labels: int | None = None,
     ) -> "CohortRequest":
-        """With absolute paths, so that it means the same in any folder."""
-        folder = None if data_dir is None else _absolute(data_dir)
+        folder = None if data_dir is None else str(data_dir)
         if isinstance(data, Cohort):
             return cls(None, folder, atlas, permute_labels, data)
-        name = _absolute(data) if is_cohort_file(data) else str(data)
-        return cls(name, folder, atlas, permute_labels)
+        typed = str(data) if is_cohort_file(str(data)) or isinstance(data, str) else _absolute(data)
+        return cls(typed, folder, atlas, permute_labels)
+
+    def absolute(self) -> "CohortRequest":
+        """To be stored or sent to a worker, so that it means the same in any folder."""
+        data = _absolute(self.data) if self.data and self.is_file else self.data
+        return dataclasses.replace(
+            self, data=data, data_dir=self.data_dir and _absolute(self.data_dir)
+        )
 
     @property
     def is_file(self) -> bool:

@@ -44,12 +44,13 @@ def markdown_text(text: str) -> str:
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Not by pandas, which `bench run`, `explain` and `predict` must work without."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
     return text.getvalue()
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     """A spreadsheet would run a cell that starts like a formula."""
     formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if formula else cell

@@ -40,7 +40,8 @@ def check_leaderboard(
         problems += _other_text(out / INDEX, index(summaries, out))
     for page in pages:
         check = _format1_page if page.format1 else _page
-        problems += [*check(page, summaries[page.folder.name]), *_scores(page)]
+        summary = summaries[page.folder.name]
+        problems += [*check(page, summary), *_scores(page, summary)]
     if data is not None:
         for page in use_cohort(pages, CohortRequest.of(data, data_dir, atlas), out):
             problems += _recomputed(page, summaries[page.folder.name])
@@ -71,10 +72,8 @@ def _other_text(path: Path, text: str) -> Iterator[str]:
         yield f"{path} is not what its summary gives."
 
 
-def _scores(page: Page) -> Iterator[str]:
-    listed = {(row.file, row.checksum) for row in page.rows if row.checksum}
-    if page.format1:
-        listed = {(row["file"], row["checksum"]) for row in page.format1["rows"]}
+def _scores(page: Page, summary: Summary) -> Iterator[str]:
+    listed = {(row.file, row.checksum) for row in summary.rows if row.checksum}
     folder = page.folder / SCORES
     present = {(name, checksum((folder / name).read_bytes())) for name in page.published}
     for file in sorted({file for file, _ in listed ^ present}):

@@ -160,7 +160,9 @@ def compare(
     if one.held_out is None and other.held_out is None:
         one = one.on(divided(one.entry.record.split))
     held_out = _common_test(one, other)
-    comparison = Comparison((one.entry, other.entry), held_out, metric, notes + _notes(one, other))
+    comparison = Comparison(
+        (one.entry, other.entry), held_out, metric, notes + _notes(one, other, held_out)
+    )
     if metric not in comparison.estimates:
         raise BenchError(f"The {METRICS[metric]} is undefined here. Choose another --metric.")
     return comparison
@@ -168,9 +170,7 @@ def compare(
 
 def _common_test(one: Found, other: Found) -> HeldOut:
     first, second = one.entry.record, other.entry.record
-    tests = [
-        f.held_out for f in sorted((one, other), key=lambda f: not f.has_families) if f.held_out
-    ]
+    tests = [found.held_out for found in (one, other) if found.held_out]
     same = first.same_test(second)
     if len(tests) == 2:  # format 1 has no hash of its test, but its results have the people
         same = tests[0].same_people(tests[1]) and (same or not (first.test and second.test))
@@ -186,10 +186,10 @@ def _common_test(one: Found, other: Found) -> HeldOut:
             "A comparison needs the same subjects and folds, with the same labels, sites and "
             f"families, from --data or from a stored result. {'; '.join(places)}."
         )
-    return tests[0]
+    return max(tests, key=lambda test: test.detail)
 
 
-def _notes(one: Found, other: Found) -> list[str]:
+def _notes(one: Found, other: Found, held_out: HeldOut) -> list[str]:
     first, second = one.entry.record, other.entry.record
     notes = [*filter(None, map(unchecked_note, (first, second)))]
     if differing := first.differing_inputs(second):
@@ -198,7 +198,7 @@ def _notes(one: Found, other: Found) -> list[str]:
             f"The {' and '.join(differing)} differ between the two, though the test is the same: "
             f"{' against '.join(sources)}. Some of the difference may be the data's."
         )
-    if not (one.has_families or other.has_families):
+    if not held_out.knows_families:
         notes.append(
             "These results were stored without their families, so relatives count as independent. "
             "If the cohort has any, compare them by name, with --data."

@@ -85,6 +85,11 @@ class Entry:
         record = other.record if other.record.test and not self.record.test else self.record
         return replace(self, record=record, scores=other.scores | self.scores)
 
+    def place_among(self, others: "list[Entry]") -> int | None:
+        """Of the one that is the same result."""
+        same = (i for i, other in enumerate(others) if other.record.keys & self.record.keys)
+        return next(same, None)
+
     def disagreement(self, other: "Entry") -> str | None:
         """Where the two have other scores for one seed."""
         shared = [str(seed) for seed in self.seeds if seed in other.seeds]
@@ -120,19 +125,20 @@ def from_result(result: Result) -> tuple[Entry, HeldOut] | None:
         seconds=round(sum(job.provenance.fit_seconds for job in kept) / len(whole), 2),
         device=networks[0].device if networks else None,
     )
-    with_families = max(whole.values(), key=lambda jobs: sum(bool(job.families) for job in jobs))
-    return entry, HeldOut.of(
-        (subject, job.fold, family, label, site, motion)
-        for job in with_families
-        for subject, family, label, site, motion in zip(
-            job.subjects,
-            job.families or job.subjects,
-            job.labels,
-            job.sites,
-            job.motion,
-            strict=True,
+    jobs = max(whole.values(), key=lambda own: all(job.families for job in own))
+    rows = (
+        (
+            id,
+            job.fold,
+            (job.families or job.subjects)[i],
+            job.labels[i],
+            job.sites[i],
+            job.motion[i],
         )
+        for job in jobs
+        for i, id in enumerate(job.subjects)
     )
+    return entry, HeldOut.of(rows, all(job.families for job in jobs))
 
 
 def result_folders(results: Path) -> list[Path]:

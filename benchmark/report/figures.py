@@ -176,7 +176,7 @@ def _cost(canvas: Any, rows: list[Any]) -> None:
     points = [(label, kind, (max(seconds, 0.1), auc)) for label, kind, seconds, auc in rows]
     for phenotypes, gpu in sorted({kind for _, kind, _ in points}):
         own = [point for _, kind, point in points if kind == (phenotypes, gpu)]
-        colour, title = f"C{phenotypes:d}", TITLES[phenotypes] + ", on a GPU" * gpu
+        colour, title = f"C{phenotypes:d}", TITLES[phenotypes] + (", on a GPU" if gpu else "")
         style = {"edgecolors": colour, "facecolors": "none" if gpu else colour}
         axes.scatter(*zip(*own, strict=True), marker="os"[phenotypes], label=title, **style)
     axes.set(xscale="log", xlabel="Seconds to train all folds (0.1 at least)", ylabel=AXIS)

@@ -1,10 +1,9 @@
 """Which figures of a summary go in which table."""
 
 import shlex
-from collections.abc import Iterator
 
 from ...registry.naming.names import spell
-from ..output.tables import Table
+from ..output.tables import Table, as_text
 from ..output.words import duration, figure, figures, p_value
 from ..runs.record import CohortRecord
 from ..stats.metrics import METRICS, RANKED_BY
@@ -115,11 +114,15 @@ def reported(quoted: list[Reported]) -> Table:
     return Table(["Model", *headings, *sites], rows)
 
 
-def spreadsheet(summary: Summary) -> Iterator[list[object]]:
-    """Every metric with its interval, each test, and the command that gives each row."""
+def spreadsheet(summary: Summary) -> str:
+    """As CSV: every metric with its interval, each test, and the command that gives each row."""
+    import pandas
+
     rows = [_record(title, row) for title, own in groups(summary).items() for row in own]
-    yield [*rows[0]]
-    yield from ([*row.values()] for row in rows)
+    table = pandas.DataFrame(
+        [{k: as_text(v) for k, v in row.items()} for row in rows], dtype=object
+    )
+    return table.to_csv(index=False, lineterminator="\n")
 
 
 def _record(table: str, row: Row) -> dict[str, object]:

@@ -22,18 +22,14 @@ class Found:
     entry: Entry
     path: Path
     held_out: HeldOut | None = None  # a published file has no labels
-    has_families: bool = False
     notes: list[str] = field(default_factory=list)
 
     def on(self, data: SplitCohort) -> "Found":
         """With the cohort's test, if that is the one that these scores are of."""
-        record = self.entry.record
-        if record.test != data.test and (record.test or record.design != data.design):
+        if not data.is_test_of(self.entry.record):
             return self
-        contents = record.contents or {n: data.cohort.content_hash(n) for n in record.inputs}
-        record = dataclasses.replace(record, test=data.test, contents=contents)
-        entry = dataclasses.replace(self.entry, record=record)
-        return dataclasses.replace(self, entry=entry, held_out=data.held_out, has_families=True)
+        entry = dataclasses.replace(self.entry, record=data.completed(self.entry.record))
+        return dataclasses.replace(self, entry=entry, held_out=data.held_out)
 
 
 def is_path(given: str) -> bool:
@@ -47,7 +43,7 @@ def at_path(given: str | Path | Result) -> Found:
     result = given if isinstance(given, Result) else Result.load(given)
     if not (whole := from_result(result)):
         raise BenchError(f"No seed of {result.model} has all its folds. Run the rest first.")
-    return Found(whole[0], result.folder, whole[1], result.experiment.test is not None)
+    return Found(whole[0], result.folder, whole[1])
 
 
 def by_name(wanted: Experiment, out: Path, leaderboards: Path) -> Found:
@@ -109,8 +105,7 @@ def _candidates(record: Record, out: Path, leaderboards: Path) -> list[Found]:
     found += map(at_path, sorted(leaderboards.glob(f"*/{SCORES}/{pattern}.json")))
     merged: list[Found] = []
     for one in found:
-        same = (i for i, o in enumerate(merged) if o.entry.record.keys & one.entry.record.keys)
-        if (place := next(same, None)) is None:
+        if (place := one.entry.place_among([other.entry for other in merged])) is None:
             merged.append(one)
             continue
         kept = merged[place]

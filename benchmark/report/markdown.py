@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...registry.naming.names import spell
 from ..data.request import is_cohort_file
-from ..output.tables import Table, csv_text, markdown_text, toml_line
+from ..output.tables import Table, markdown_text, toml_line
 from ..output.words import counted, figure, numbered
 from ..stats.significance import (
     ABOVE_CHANCE,
@@ -17,7 +17,8 @@ from ..stats.significance import (
     NO_VERDICT,
     NOT_ABOVE_CHANCE,
 )
-from ..sweeps.suite import Reported, Suite, built_in_suites, load_suite
+from ..sweeps.suite import Reported, Suite
+from ..sweeps.suite_file import built_in_suites, load_suite
 from . import layout
 from .figures import Figure
 from .ranking import distinct_names
@@ -45,7 +46,7 @@ def page_files(name: str, summary: Summary, figures: list[Figure]) -> dict[str, 
     latex = "\n".join(f"% {title}\n{layout.ranking(rows).latex()}\n" for title, rows in tables)
     return {
         f"{name}.md": "\n\n".join(_page(name, summary, figures)) + "\n",
-        f"{name}/table.csv": csv_text(layout.spreadsheet(summary)),
+        f"{name}/table.csv": layout.spreadsheet(summary),
         f"{name}/table.tex": latex.replace("†", r"\dag{}").replace("‡", r"\ddag{}"),
         f"{name}/suite.toml": "\n".join(_suite(name, summary)) + "\n",
     }

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ...registry import BenchError, Recipe
 from ..output.words import figure, numbered
@@ -30,13 +29,12 @@ class Page:
 
     folder: Path
     summary: Summary | None = None  # as stored
-    format1: dict[str, Any] | None = None  # the stored summary, if it is of that format
+    format1: bool = False
     published: dict[str, Entry] = field(default_factory=dict)  # by file name
     local: list[Entry] = field(default_factory=list)
     unfinished: list[Record] = field(default_factory=list)
     held_out: HeldOut | None = None  # known only from a result, or from the cohort
     notes: list[str] = field(default_factory=list)  # for whoever publishes
-    _has_families: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "Page":
@@ -50,10 +48,12 @@ class Page:
             return page
         try:
             version, content = decode(folder / SUMMARY)
-            if version == 1:
-                page.format1, page.summary = content, upgraded_summary(content, page.published)
-            else:
-                page.summary = typed(Summary, content)
+            page.format1 = version == 1
+            page.summary = (
+                upgraded_summary(content, page.published)
+                if page.format1
+                else typed(Summary, content)
+            )
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BenchError(
                 f"{folder / SUMMARY} is damaged ({error}). Delete it, and run `bench leaderboard` "
@@ -63,7 +63,14 @@ class Page:
 
     @property
     def rows(self) -> list[Row]:
-        return self.summary.rows if self.summary else []
+        """Where a private cohort's scores have all been withdrawn, its rows stay without them."""
+        rows = self.summary.rows if self.summary else []
+        return [
+            row
+            if self.published or row.record.data.public_labels
+            else dataclasses.replace(row, checksum=None)
+            for row in rows
+        ]
 
     @property
     def records(self) -> list[Record]:
@@ -74,9 +81,8 @@ class Page:
     @property
     def is_outdated(self) -> bool:
         """Whether it is of format 1, and nothing calls for writing it again."""
-        if self.format1 is None or self.held_out is not None:
-            return False
-        return len(self.rows) == len(self.format1["rows"])
+        lost = any(row.checksum and row.file not in self.published for row in self.rows)
+        return self.format1 and self.held_out is None and not lost
 
     def takes(self, record: Record) -> bool:
         return any(record.same_test(r) and record.data.atlas == r.data.atlas for r in self.records)
@@ -89,15 +95,8 @@ class Page:
                 "One of them has been edited, or holds a copy of another's job."
             )
         self.local.append(entry)
-        has_families = entry.record.test is not None
-        if self.held_out is None or _detail(held_out, has_families) > _detail(
-            self.held_out, self._has_families
-        ):
-            self.held_out, self._has_families = held_out, has_families
-
-    def use_cohort(self, data: SplitCohort) -> None:
-        """Take the test from the cohort itself."""
-        self.held_out, self._has_families = data.held_out, True
+        if self.held_out is None or held_out.detail > self.held_out.detail:
+            self.held_out = held_out
 
     def rekey(self, data: SplitCohort) -> None:
         """Give rows of format 1 the keys that they would get today. Nothing is trained."""
@@ -146,8 +145,8 @@ class Page:
             shared.append(entry)
         for entry in self.local:
             may_share = share_scores or entry.record.data.public_labels
-            among = shared if may_share or _place(entry, shared) is not None else private
-            if (place := _place(entry, among)) is None:
+            among = shared if may_share or entry.place_among(shared) is not None else private
+            if (place := entry.place_among(among)) is None:
                 if may_share or self._supersedes(entry):
                     among.append(entry)
                 continue
@@ -207,15 +206,6 @@ def _is_ours(folder: Path) -> bool:
     return markdown.is_file() and SIGNATURE in markdown.read_bytes()
 
 
-def _place(entry: Entry, among: list[Entry]) -> int | None:
-    same = (place for place, other in enumerate(among) if other.record.keys & entry.record.keys)
-    return next(same, None)
-
-
-def _detail(held_out: HeldOut, has_families: bool) -> tuple[bool, int]:
-    return has_families, int((held_out.motion >= 0).sum())
-
-
 def _rekeyed(record: Record, data: SplitCohort) -> Record:
     if record.test or record.design != data.design:
         return record
@@ -226,5 +216,4 @@ def _rekeyed(record: Record, data: SplitCohort) -> Record:
         current = Experiment.of(model, data, "phenotypes" in record.inputs).record
         if current.former_key == record.key:
             return current
-    contents = {name: data.cohort.content_hash(name) for name in record.inputs}
-    return dataclasses.replace(record, test=data.test, contents=contents, data=data.record)
+    return dataclasses.replace(data.completed(record), data=data.record)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Unpack
@@ -24,10 +25,14 @@ from .summary import Summary
 
 # What every file of a kind that we write holds. A file without it is somebody else's.
 SIGNATURES = {
-    INDEX: INDEX_SIGNATURE.encode(), ".md": SIGNATURE, ".csv": b"table,model,seeds,",
-    ".tex": b"AUC within site & 95", ".toml": b"\nphenotypes = ", ".png": b"boldbench",
-    SUMMARY: b'"unfinished"', ".json": b'"record"',
-}  # fmt: skip
+    INDEX: re.escape(INDEX_SIGNATURE.encode()),
+    ".md": re.escape(SIGNATURE),
+    ".csv": rb"^table,model,seeds,auc_within_site,",
+    ".tex": rb"^% .*AUC within site & 95",
+    ".toml": rb'^name = "FOLDER"\s+data = .*\[\[grid]]\s+model = ',
+    ".png": rb"Software\0boldbench",
+    ".json": rb'"format".*"fingerprint"',
+}
 
 
 def leaderboard(
@@ -61,6 +66,10 @@ def leaderboard(
     for page in pages:
         if page.is_outdated and page.summary:
             summaries[page.folder.name] = page.summary
+            page.notes.append(
+                f"{page.folder.name} is as an earlier boldbench wrote it. For today's tests and "
+                "marks, run `bench leaderboard` with a result on its cohort and split, or --data."
+            )
             continue
         summary, shared = page.summarize(share_scores)
         own = {} if summary is None else _files(page, summary, shared)
@@ -81,7 +90,7 @@ def leaderboard(
     for path in filter(_may_replace, outdated):
         path.unlink(missing_ok=True)
     for page in pages:
-        for note in [upgrade_note(page)] if page.is_outdated else page.notes:
+        for note in page.notes:
             messages(quiet).print(note)
     return [out / INDEX, *(out / f"{name}.md" for name in sorted(summaries))]
 
@@ -96,19 +105,12 @@ def use_cohort(pages: list[Page], request: CohortRequest, out: Path) -> dict[Pag
             )
             with contextlib.suppress(BenchError):  # a split that this cohort does not have
                 data = SplitCohort.of(null, record.split)
-                if any(r.test == data.test or r.design == data.design for r in page.records):
-                    page.use_cohort(data)
+                if any(map(data.is_test_of, page.records)):
+                    page.held_out = data.held_out
                     found[page] = data
     if not found:
         raise BenchError(f"No page in {out} tests the subjects of {cohort.title}.")
     return found
-
-
-def upgrade_note(page: Page) -> str:
-    return (
-        f"{page.folder.name} is as an earlier boldbench wrote it. For today's tests and marks, run "
-        "`bench leaderboard` with a result on its cohort and split, or with --data."
-    )
 
 
 def _add_results(pages: list[Page], results: Path, out: Path) -> None:
@@ -175,7 +177,9 @@ def _may_replace(path: Path) -> bool:
     if not path.exists():
         return True
     content = path.read_bytes() if path.is_file() else b"a folder"
-    return not content or SIGNATURES.get(path.name, SIGNATURES[path.suffix]) in content
+    signature = SIGNATURES.get(path.name, SIGNATURES[path.suffix])
+    signature = signature.replace(b"FOLDER", re.escape(path.parent.name.encode()))
+    return not content or bool(re.search(signature, content, re.DOTALL))
 
 
 def _advice(page: Page, summary: Summary, share_scores: bool) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..runs.format1 import upgraded_record
 from ..runs.formats import encode, plain, typed
 from ..runs.record import CohortRecord, Record
 from ..stats import diagnostics
@@ -158,17 +159,18 @@ def measured_row(
 
 
 def upgraded_summary(stored: dict[str, Any], entries: dict[str, Entry]) -> Summary:
-    """One of format 1, with the rows whose scores are there. Its tests are not carried over."""
-    kept = (
-        "label", "file", "checksum", "seeds", "random", "parameters", "seconds", "device",
-        "metrics", "sites", "site_means", "calibration", "motion", "roc",
-    )  # fmt: skip
-    rows = [
-        {key: row[key] for key in kept}
-        | {"record": dataclasses.asdict(entries[row["file"]].record)}
-        for row in stored["rows"]
-        if row["file"] in entries
-    ]
+    """One of format 1. Its tests are not carried over."""
+
+    def upgraded(row: dict[str, Any]) -> dict[str, Any]:
+        # A row has all of its record but the hashes, which only its scores file has.
+        known = {"key": row["file"][-17:-5], "protocol": 1, "preset": None, "source": None}
+        fields = known | {k: v for k, v in (stored | row).items() if k in Record.__annotations__}
+        entry = entries.get(row["file"])
+        record = entry.record if entry else upgraded_record(fields, row["random"])
+        kept = {key: value for key, value in row.items() if key in Row.__annotations__}
+        return kept | {"record": dataclasses.asdict(record), "verdict": ""}
+
+    rows = [*map(upgraded, stored["rows"])]
     tested = {key: stored[key] for key in ("cases", "sites", "has_motion")}
     tested |= {"subjects": stored["tested"], "families": stored["tested"]}
     tested["site_by_site"] = stored["split"].startswith("loso")

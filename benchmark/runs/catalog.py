@@ -11,6 +11,7 @@ from ...registry import KINDS, BenchError, Recipe, load_plugin_files
 from ...registry.naming.discovery import MODEL_KINDS, check_kind, entries, find, namespace
 from ...registry.naming.names import parse
 from ...registry.naming.parts import Part, load, resolve_term
+from ...registry.traits import traits
 from .caveats import caveats
 from .model import Model
 
@@ -69,11 +70,11 @@ class Description:
     @property
     def decided(self) -> list[tuple[str, str]]:
         """Each part's readings of gaps in its paper, and its departures from it."""
-        return [(p.word, note) for p in self.parts for note in getattr(p.factory, "decided", ())]
+        return [(p.word, note) for p in self.parts for note in p.traits.decided]
 
     @property
     def citations(self) -> list[str]:
-        found = (getattr(part.factory, "citation", None) for part in self.parts)
+        found = (part.traits.citation for part in self.parts)
         return list(dict.fromkeys(filter(None, found)))
 
     @property
@@ -91,9 +92,10 @@ def describe(name: str, plugins: Iterable[str | Path] = ()) -> Description:
         return Description(part.name, (part,))
 
     model = Model.named(name)
-    spec, base = model.spec, model.spec.base.create()
-    needs, accepts = base.needs, getattr(base, "accepts", ())
-    described = Description(spec.name, (spec.base, *spec.parts), spec.preset, needs, accepts)
+    spec = model.spec
+    described = Description(
+        spec.name, (spec.base, *spec.parts), spec.preset, model.needs, model.accepts
+    )
     if not model.is_network:
         return dataclasses.replace(described, recipe=model.recipe)
     masks = {repr(part.create()): part.name for part in spec.parts if part.kind == "masks"}
@@ -132,5 +134,5 @@ def _layers(module: Any, path: str, masks: dict[str, str]) -> Iterable[Layer]:
 
 
 def _about(plugin: Any) -> str:
-    text = getattr(plugin, "about", None) or inspect.getdoc(plugin) or ""
+    text = traits(plugin).about or inspect.getdoc(plugin) or ""
     return " ".join(text.split("\n\n")[0].split())

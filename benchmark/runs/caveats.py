@@ -1,20 +1,16 @@
 """What a reader must be told beside a model's score."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ...registry import Cohort
-    from ...registry.naming.parts import Part
+from ...registry import Cohort
+from ...registry.naming.parts import Part
 
 
 def caveats(part: Part, cohort: Cohort | None = None) -> Iterator[str]:
     """From a plugin's `approximate`, and its `developed_on`: the sites of each cohort, or all."""
-    if why := getattr(part.factory, "approximate", None):
+    if why := part.traits.approximate:
         yield f"{part.word} is approximate: {why}"
-    for name, sites in getattr(part.factory, "developed_on", {}).items():
+    for name, sites in part.traits.developed_on.items():
         if cohort is None:
             yield f"{part.word} was developed on {name} ({', '.join(sites) or 'all of it'})."
             continue

@@ -98,7 +98,8 @@ class _Reach:
                 found[file] = (source := _source(name, file)).reached_from(done[name])
                 if module := sys.modules.get(name):
                     self._note_stale(module, source, found[file])
-                for imported in imported_by(found[file], package):
+                # Even an import that nothing uses can change what does run.
+                for imported in imported_by([*found[file], *source.imports], package):
                     self._include(imported, None)
         return found
 

@@ -19,7 +19,7 @@ from ..stats.held_out import HeldOut
 from .caveats import caveats
 from .format1 import former_key
 from .formats import digest, plain
-from .key import PROTOCOL, declared, identify, result_key
+from .key import PROTOCOL, identify, result_key
 from .model import Model
 from .record import CohortRecord, Record
 from .store import JOB_FILE, load_job
@@ -47,7 +47,7 @@ class SplitCohort:
         if isinstance(split, str):
             resolve_part(split, "splits")  # a slip is refused before the wait for the data
         cohort = cohort or load(request)
-        return cls(request, cohort, *split_cohort(cohort, split))
+        return cls(request.absolute(), cohort, *split_cohort(cohort, split))
 
     @functools.cached_property
     def families(self) -> list[str]:
@@ -94,6 +94,14 @@ class SplitCohort:
             phenotype_names=list(cohort.phenotypes),
             public_labels=cohort.public_labels,
         )
+
+    def is_test_of(self, record: Record) -> bool:
+        return record.test == self.test if record.test else record.design == self.design
+
+    def completed(self, record: Record) -> Record:
+        """A record of this test, with the hashes that format 1 lacks."""
+        contents = record.contents or {n: self.cohort.content_hash(n) for n in record.inputs}
+        return dataclasses.replace(record, test=self.test, contents=contents)
 
     @property
     def _rows(self) -> list[object]:
@@ -145,7 +153,7 @@ class Experiment:
             contents=contents,
             plugins=plugins,
             kernels=kernels,
-            deterministic=declared(model.spec.base.factory, "deterministic") is True,
+            deterministic=model.spec.base.traits.deterministic is True,
         )
         return dataclasses.replace(record, former_key=former_key(record))
 

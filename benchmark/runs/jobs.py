@@ -15,11 +15,11 @@ from .experiment import Experiment
 from .fitting import fit_and_score, training_of
 from .store import FinishedJob, job_folder, load_job, save_job
 
-Standing = Literal["done", "running", "failed", "left"]
+JobState = Literal["done", "running", "failed", "left"]
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Job:
     """A job that may not have been done yet."""
 
     experiment: Experiment
@@ -56,7 +56,7 @@ class Task:
         return load_job(self.place, self.experiment.record) if self.place.exists() else None
 
     @property
-    def standing(self) -> Standing:
+    def state(self) -> JobState:
         if self.finished():
             return "done"
         with contextlib.suppress(OSError), _locked(self.scratch / "lock", "r", wait=False) as free:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...registry import BenchError, Spec
-from ...registry.naming.parameters import parameters
+from ...registry.traits import traits
 from .formats import digest
 from .record import UNREADABLE, PluginIdentity, Record
 
@@ -13,13 +13,8 @@ from .record import UNREADABLE, PluginIdentity, Record
 PROTOCOL = 1
 
 
-def declared(plugin: Any, attribute: str) -> Any:
-    """Its own attribute. A subclass may behave otherwise, so it inherits no such promise."""
-    return None if attribute in parameters(plugin) else vars(plugin).get(attribute)
-
-
 def identify(plugin: Any) -> PluginIdentity:
-    version = declared(plugin, "version")
+    version = traits(plugin).version
     if not isinstance(version, int | str):
         from .code_hash import code_hashes
 

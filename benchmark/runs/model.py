@@ -9,7 +9,8 @@ from ...registry import BenchError, Cohort, Estimator, Input, Network, Recipe, S
 from ...registry.naming.discovery import entries
 from ...registry.naming.parts import resolve_part
 from ...registry.naming.specs import assemble
-from ...registry.protocols import Reads, reads_of
+from ...registry.protocols import Reads
+from ...registry.traits import traits
 from .context import JobContext
 
 if TYPE_CHECKING:
@@ -100,8 +101,12 @@ class Model:
         return tuple(self.spec.base.create().needs)
 
     @property
+    def accepts(self) -> tuple[Input, ...]:
+        return tuple(traits(self.spec.base.create()).accepts)
+
+    @property
     def reads(self) -> Reads:
-        return reads_of(self.spec.base.factory)
+        return self.spec.base.traits.reads
 
     def has(self, key: str) -> bool:
         """Whether this key of a recipe has a meaning for it."""
@@ -137,7 +142,7 @@ class Model:
         trains_on: str | None = None,
     ) -> "nn.Module":
         """The untrained network. Building it is what shows that the parts fit together."""
-        from ..training.batches import Diet
+        from ..training.batches import InputPlan
         from ..training.building import build
 
         assert self.recipe is not None
@@ -145,7 +150,7 @@ class Model:
         parts = assemble(network, self.spec.parts)
         if "phenotypes" not in (*network.needs, *network.accepts):
             phenotypes = 0
-        shape = Diet.of(network, parts, self.recipe).shape(rois, phenotypes)
+        shape = InputPlan.of(network, parts, self.recipe).shape(rois, phenotypes)
         return build(network, parts, shape, 0, self.spec.base.name, trains_on)
 
     def estimator(self, context: JobContext) -> Estimator:
@@ -165,8 +170,7 @@ class Model:
             lacking["phenotypes"] = "they are switched off"
         if all(subject.motion is None for subject in cohort.subjects):
             lacking["motion"] = f"the cohort {cohort.name} has no measure of it"
-        base = self.spec.base.create()
-        for name in base.needs:
+        for name in self.needs:
             if name in lacking:
                 raise MissingInput(f"{self.spec.name} needs {name}, and {lacking[name]}.")
-        return tuple(sorted({*base.needs, *getattr(base, "accepts", ())} - set(lacking)))
+        return tuple(sorted({*self.needs, *self.accepts} - set(lacking)))

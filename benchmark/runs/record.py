@@ -87,8 +87,8 @@ class Record:
 
     @property
     def keys(self) -> set[str]:
-        """Two records with one of these in common are of the same result."""
-        return {self.key, self.former_key or self.key}
+        """As names show them. Two records with one in common are of the same result."""
+        return {self.key[:12], (self.former_key or self.key)[:12]}
 
     def same_test(self, other: "Record") -> bool:
         """Whether their scores can be paired."""

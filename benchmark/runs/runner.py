@@ -10,7 +10,7 @@ from ..data.introduction import introduce
 from ..data.request import CohortOptions, CohortRequest
 from ..output.progress import Progress
 from .experiment import Experiment, SplitCohort
-from .jobs import Task
+from .jobs import Job
 from .model import Model
 from .result import Result
 from .store import load_job
@@ -49,17 +49,17 @@ def run(
     )
 
     folder = experiment.folder(user_path(out))
-    tasks = [Task(experiment, folder, fold, seed) for seed in seeds for fold in folds]
-    left = [task for task in tasks if force or not task.finished()]
+    jobs = [Job(experiment, folder, fold, seed) for seed in seeds for fold in folds]
+    left = [job for job in jobs if force or not job.finished()]
     with Progress(len(left), quiet) as progress:
         introduce(divided.cohort, progress.console)
-        for task in left:
-            name = f"fold {task.fold}, seed {task.seed}"
-            task.do(device, progress.start(name), force=force)
+        for job in left:
+            name = f"fold {job.fold}, seed {job.seed}"
+            job.do(device, progress.start(name), force=force)
             progress.finish(name)
 
-    jobs = [load_job(task.place, experiment.record) for task in tasks]
-    result = Result(folder, experiment.record, jobs, cached=not left)
+    finished = [load_job(job.place, experiment.record) for job in jobs]
+    result = Result(folder, experiment.record, finished, cached=not left)
     result.write_predictions()
     return result
 

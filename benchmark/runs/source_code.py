@@ -20,6 +20,10 @@ class ModuleSource:
             if isinstance(node, DEFINITIONS) and not node.body:
                 node.body.append(ast.Pass())
 
+    @property
+    def imports(self) -> list[ast.stmt]:
+        return [s for s in self.tree.body if isinstance(s, ast.Import | ast.ImportFrom)]
+
     def reached_from(self, names: Iterable[str | None]) -> list[ast.stmt]:
         """The statements that these top-level names depend on. None stands for all of them.
 

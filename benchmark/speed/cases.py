@@ -14,7 +14,7 @@ from torch import Tensor
 from ...registry import BenchError, Run, Subjects
 from ...registry.naming.discovery import entries
 from ...registry.naming.parts import resolve_part
-from ...registry.nn import Attend, AttendAdditively, Draws, Kernel, installed_kernels
+from ...registry.nn import Attend, AttendAdditively, Draws, Kernel, Mask, installed_kernels
 from ..runs.context import JobContext
 from ..runs.model import USUAL_PHENOTYPES, Model
 from ..training.engine import Engine
@@ -153,7 +153,7 @@ def _installed_masks() -> Iterator[str]:
     for entry in entries(["masks"]):
         with contextlib.suppress(BenchError):  # broken, or with a parameter that has no default
             part = resolve_part(entry.name, "masks")
-            if getattr(part.factory, "surveyed", True):
+            if not issubclass(part.factory, Mask) or part.factory.surveyed:
                 yield part.name
 
 
@@ -167,13 +167,13 @@ def training_step(
     rng, count = np.random.default_rng(0), model.recipe.batch_size
     runs = ((Run(rng.standard_normal((USUAL_FRAMES, rois))),) for _ in range(count))
     columns = {}
-    if "phenotypes" in model.spec.base.create().accepts:
+    if "phenotypes" in model.accepts:
         columns["phenotypes"] = rng.standard_normal((count, USUAL_PHENOTYPES))
     trainer = model.estimator(JobContext(0, 0, str(device)))
     assert isinstance(trainer, Trainer)
     trainer.prepare(subjects := Subjects(count, columns).with_runs(runs))
-    feed = trainer.feed(subjects)
-    batch = feed.batch(feed.epoch(rng, np.arange(count) % 2, no_lone=False)[0])
+    loader = trainer.loader(subjects)
+    batch = loader.batch(loader.epoch(rng, np.arange(count) % 2, no_lone=False)[0])
     keys = torch.from_numpy(rng.integers(2**31, size=count, dtype=np.int32)).to(device)
     labels = (keys % 2).float()
     with trainer.engine() as engine:

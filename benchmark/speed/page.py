@@ -7,7 +7,7 @@ from typing import Any
 from ...registry.io.writing import save_file
 from ..output.drawing import png
 from ..output.tables import Table, markdown_text
-from .survey import Row, Survey
+from .rows import Row
 from .tables import sections, title
 
 KEY = """\
@@ -20,11 +20,13 @@ yardstick, not a peer. Shapes are subjects × heads × tokens × head size; subj
 for additive attention; and subjects × frames × ROIs for a step."""
 
 
-def write_page(survey: Survey, out: Path, command: str) -> Path:
-    page, plot = (out / f"kernels-{survey.device}.{suffix}" for suffix in ("md", "png"))
-    timed = [row for row in survey.rows if row.operation != "step" and row.tokens_per_second]
-    lines = [f"# Attention kernels on {survey.device.upper()}", "", "```sh", command, "```", ""]
-    lines += _table(["machine", ""], ([name, fact] for name, fact in survey.hardware.items()), 2)
+def write_page(
+    device: str, hardware: dict[str, str], rows: list[Row], out: Path, command: str
+) -> Path:
+    page, plot = (out / f"kernels-{device}.{suffix}" for suffix in ("md", "png"))
+    timed = [row for row in rows if row.operation != "step" and row.tokens_per_second]
+    lines = [f"# Attention kernels on {device.upper()}", "", "```sh", command, "```", ""]
+    lines += _table(["machine", ""], ([name, fact] for name, fact in hardware.items()), 2)
     if timed:
         save_file(plot, _plot(timed))
         lines += [
@@ -35,7 +37,7 @@ def write_page(survey: Survey, out: Path, command: str) -> Path:
         headings = ["case", "kernel", "best peer", "ratio"]
         lines += ["## Against the best peer", "", *_table(headings, summary, 3)]
     lines += ["## Every row", "", KEY, ""]
-    for section in sections(survey):
+    for section in sections(rows):
         lines += [
             f"### {markdown_text(section.title)}",
             "",

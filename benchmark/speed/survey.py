@@ -5,8 +5,9 @@ import dataclasses
 import functools
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,42 +23,10 @@ from ..runs.model import USUAL_ROIS, Model
 from ..training.devices import choose_device, device_name
 from . import accuracy, clock
 from .cases import USUAL_FRAMES, Call, Case, both_passes, cases, changed, training_step
+from .page import write_page
+from .rows import Row
 
 ROUNDS, ROUND_SECONDS = 5, 0.1  # implementations take turns, so a busy spell slows them alike
-
-
-@dataclass
-class Row:
-    """A figure is None where it was not measured. Times are medians."""
-
-    operation: str
-    implementation: str
-    role: str
-    shape: tuple[int, ...]
-    dtype: str
-    mask: str | None = None
-    status: str = "ok"  # or "forward only", "unsupported", "wrong", or "failed: " and why
-    error: float | None = None  # the largest relative error against the float64 reference
-    first_call_seconds: float | None = None  # compilation, or loading it from a cache
-    forward_seconds: float | None = None
-    forward_backward_seconds: float | None = None
-    spread: float | None = None  # the interquartile range of that, as a share of it
-    cold_seconds: float | None = None  # these two are on CUDA only
-    replay_seconds: float | None = None
-    tokens_per_second: float | None = None
-    tflops: float | None = None
-    peak_bytes: int | None = None
-    ratio_to_best_peer: float | None = None
-    share_of_limit: float | None = None
-
-    @property
-    def broken(self) -> bool:
-        return self.role == "ours" and self.status.startswith(("wrong", "failed"))
-
-    def record(self, times: list[float], tokens: int) -> None:
-        low, median, high = np.percentile(times, [25, 50, 75]).tolist()
-        self.forward_backward_seconds, self.spread = median, (high - low) / median
-        self.tokens_per_second = tokens / median
 
 
 @dataclass(frozen=True)
@@ -72,9 +41,7 @@ class Survey:
 
     def write_page(self, out: str | Path, command: str = "bench kernels") -> Path:
         """A markdown page and its plot, in the folder `out`."""
-        from .page import write_page
-
-        return write_page(self, user_path(out), command)
+        return write_page(self.device, self.hardware, self.rows, user_path(out), command)
 
 
 def time_kernels(
@@ -126,78 +93,79 @@ def time_kernels(
 
 def _time_case(case: Case, wanted: Sequence[str]) -> list[Row]:
     call, gradient = case.inputs()
-    rows, ready = [], []
+    rows, ready = {}, {}
     for name, kernel in case.kernels().items():
         if wanted and name not in wanted:
             continue
-        rows.append(
-            row := Row(case.operation, name, kernel.role, case.shape, case.dtype, case.mask)
+        row = Row(
+            case.operation, name, kernel.role, case.shape, case.dtype, case.mask, "unsupported"
         )
         own = call if kernel.supports(call) else changed(call, Tensor.detach)
-        if not kernel.supports(own):
-            row.status = "unsupported"
-        elif _passes(row, kernel, own, gradient):
-            ready.append((row, kernel, own))
-
-    _time_rows(case, call, gradient, ready)
-    return rows
-
-
-def _time_rows(
-    case: Case, call: Call, gradient: Tensor, ready: list[tuple[Row, Kernel, Call]]
-) -> None:
-    """The kernels take turns, so that a drift in the machine's speed falls on all alike."""
-    forward: dict[str, list[float]] = {row.implementation: [] for row, _, _ in ready}
-    whole: dict[str, list[float]] = {row.implementation: [] for row, _, _ in ready}
-    for _ in range(ROUNDS):
-        for row, kernel, own in ready:
-            work: clock.Work = functools.partial(kernel.run, own)
-            forward[row.implementation] += clock.samples(work, case.device, ROUND_SECONDS / 2)
-            if row.status == "ok":
-                work = functools.partial(both_passes, kernel.run, own, gradient)
-                whole[row.implementation] += clock.samples(work, case.device, ROUND_SECONDS)
+        rows[name] = _checked(row, kernel, own, gradient) if kernel.supports(own) else row
+        if rows[name].status in ("ok", "forward only"):
+            ready[name] = kernel, own
+    forward, whole = _take_turns(ready, gradient, case.device)
 
     operations, traffic = case.work(call)
     rates = clock.product_rate(case.dtype, case.device), clock.copy_rate(case.device)
     limit = max(operations / rates[0], traffic / rates[1])
-    peers = [whole[r.implementation] for r, _, _ in ready if r.role == "peer" and r.status == "ok"]
-    for row, kernel, own in ready:
-        row.forward_seconds = statistics.median(forward[row.implementation])
-        if times := whole[row.implementation]:
-            row.record(times, case.tokens)
-            median = statistics.median(times)
-            row.tflops, row.share_of_limit = operations / median / 1e12, limit / median
-            row.ratio_to_best_peer = min(map(statistics.median, peers)) / median if peers else None
-            _measure_more(
-                row, functools.partial(both_passes, kernel.run, own, gradient), case.device
+    peers = [statistics.median(whole[name]) for name in whole if rows[name].role == "peer"]
+    for name, (kernel, own) in ready.items():
+        rows[name] = replace(rows[name], forward_seconds=statistics.median(forward[name]))
+        if name in whole:
+            median = statistics.median(whole[name])
+            row = replace(
+                rows[name].timed(whole[name], case.tokens),
+                tflops=operations / median / 1e12,
+                share_of_limit=limit / median,
+                ratio_to_best_peer=min(peers) / median if peers else None,
             )
+            work = functools.partial(both_passes, kernel.run, own, gradient)
+            rows[name] = _measured_further(row, work, case.device)
+    return [*rows.values()]
 
 
-def _measure_more(row: Row, work: clock.Work, device: torch.device) -> None:
-    row.peak_bytes = clock.peak_bytes(work, device)
+def _take_turns(
+    ready: dict[str, tuple[Kernel, Call]], gradient: Tensor, device: torch.device
+) -> tuple[dict[str, list[float]], dict[str, list[float]]]:
+    """The times of each kernel's forward pass, and of both passes where it has them."""
+    forward: dict[str, list[float]] = defaultdict(list)
+    whole: dict[str, list[float]] = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, (kernel, call) in ready.items():
+            forward[name] += clock.samples(
+                functools.partial(kernel.run, call), device, ROUND_SECONDS / 2
+            )
+            if call.query.requires_grad:
+                work = functools.partial(both_passes, kernel.run, call, gradient)
+                whole[name] += clock.samples(work, device, ROUND_SECONDS)
+    return forward, whole
+
+
+def _measured_further(row: Row, work: clock.Work, device: torch.device) -> Row:
+    row = replace(row, peak_bytes=clock.peak_bytes(work, device))
     if device.type == "cuda":
-        row.cold_seconds = statistics.median(clock.cold_samples(work, device))
+        row = replace(row, cold_seconds=statistics.median(clock.cold_samples(work, device)))
         with contextlib.suppress(RuntimeError):  # not everything can be captured
-            row.replay_seconds = statistics.median(clock.replay_samples(work, device))
+            row = replace(row, replay_seconds=statistics.median(clock.replay_samples(work, device)))
+    return row
 
 
-def _passes(row: Row, kernel: Kernel, call: Call, gradient: Tensor) -> bool:
-    """Run it once, check it, and note the outcome in `row`."""
+def _checked(row: Row, kernel: Kernel, call: Call, gradient: Tensor) -> Row:
+    """After running it once, and comparing it with the reference."""
     backward = call.query.requires_grad
     try:
         started = time.perf_counter()
         both_passes(kernel.run, call, gradient) if backward else kernel.run(call)
-        row.first_call_seconds = time.perf_counter() - started
+        row = replace(row, first_call_seconds=time.perf_counter() - started)
         error = accuracy.worst_error(kernel, call, gradient)
     except Exception as failure:  # a peer that finds no compiler, say, must stop no other row
-        row.status = (
-            f"failed: {type(failure).__name__}: {str(failure).strip().partition(chr(10))[0]}"
-        )
-        return False
-    row.error = error if np.isfinite(error) else None
-    right = error <= accuracy.TOLERANCE[call.query.dtype]
-    row.status = "wrong" if not right else "ok" if backward else "forward only"
-    return right
+        first_line = str(failure).strip().partition("\n")[0]
+        return replace(row, status=f"failed: {type(failure).__name__}: {first_line}")
+    status = "ok" if backward else "forward only"
+    if not error <= accuracy.TOLERANCE[call.query.dtype]:
+        status = "wrong"
+    return replace(row, status=status, error=error if np.isfinite(error) else None)
 
 
 def _time_step(model: Model, rois: int, device: torch.device) -> Row:
@@ -205,11 +173,10 @@ def _time_step(model: Model, rois: int, device: torch.device) -> Row:
         shape = (engine.recipe.batch_size, engine.recipe.crop or USUAL_FRAMES, rois)
         dtype = str(engine.dtype).removeprefix("torch.")
         row = Row("step", model.spec.preset or model.spec.name, "ours", shape, dtype)
-        row.first_call_seconds = clock.seconds(step, device)
-        row.peak_bytes = clock.peak_bytes(step, device)
+        row = replace(row, first_call_seconds=clock.seconds(step, device))
+        row = replace(row, peak_bytes=clock.peak_bytes(step, device))
         step()  # which a graph is captured in
-        row.record(clock.samples(step, device, 1, ROUNDS), shape[0] * sum(shape[1:]))
-    return row
+        return row.timed(clock.samples(step, device, 1, ROUNDS), shape[0] * sum(shape[1:]))
 
 
 def _hardware(device: torch.device, dtypes: list[str]) -> dict[str, str]:

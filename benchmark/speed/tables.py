@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .survey import Row, Survey
+from .rows import Row
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ def title(row: Row) -> str:
     return f"{row.mask or row.operation}, {' × '.join(map(str, row.shape))}, {row.dtype}"
 
 
-def sections(survey: Survey) -> Iterator[Section]:
-    for name, group in itertools.groupby(survey.rows, title):
+def sections(timed: list[Row]) -> Iterator[Section]:
+    for name, group in itertools.groupby(timed, title):
         rows = list(group)
         figures = [_figures(row) for row in rows]
         shown = [key for key in figures[0] if key == "both ms" or any(f[key] for f in figures)]

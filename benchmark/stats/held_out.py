@@ -20,12 +20,13 @@ class HeldOut:
     label: NDArray[np.int64]
     site: NDArray[np.str_]
     motion: NDArray[np.float64]
+    knows_families: bool = True  # format 1 did not store them
 
     @classmethod
-    def of(cls, rows: Iterable[Row]) -> "HeldOut":
+    def of(cls, rows: Iterable[Row], knows_families: bool = True) -> "HeldOut":
         columns = zip(*sorted(rows, key=lambda row: row[:2]), strict=True)
         subject, fold, family, label, site, motion = map(np.array, columns)
-        return cls(subject, fold, family, label, site, motion.astype(float))
+        return cls(subject, fold, family, label, site, motion.astype(float), knows_families)
 
     @functools.cached_property
     def cell(self) -> NDArray[np.int64]:
@@ -40,6 +41,11 @@ class HeldOut:
     @functools.cached_property
     def weight(self) -> NDArray[np.float64]:
         return once_each(self.subject)
+
+    @property
+    def detail(self) -> tuple[bool, int]:
+        """Of two accounts of one test, the greater is to be used."""
+        return self.knows_families, int(np.isfinite(self.motion).sum())
 
     def same_people(self, other: "HeldOut") -> bool:
         columns = ("subject", "fold", "label", "site")

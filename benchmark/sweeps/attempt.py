@@ -11,7 +11,7 @@ from ...registry import BenchError, Cohort, Fold, Input, Recipe, resolve
 from ...registry.io.writing import StorageError, save_file
 from ..data.request import CohortRequest
 from ..runs.experiment import Experiment, SplitCohort
-from ..runs.jobs import Task
+from ..runs.jobs import Job
 from ..runs.model import Model
 
 
@@ -21,25 +21,25 @@ class Outcome:
     message: str = ""
 
 
-def attempt(task: Task, device: str, report: Callable[[float, str], None], wait: bool) -> Outcome:
+def attempt(job: Job, device: str, report: Callable[[float, str], None], wait: bool) -> Outcome:
     try:
-        return Outcome("done" if task.do(device, report, wait) else "busy")
+        return Outcome("done" if job.do(device, report, wait) else "busy")
     except StorageError as error:
         return Outcome("cannot write", str(error))
     except Exception as error:
         message = str(error) if isinstance(error, BenchError) else repr(error)
-        return failed(task, f"{traceback.format_exc()}\n{message}")
+        return failed(job, f"{traceback.format_exc()}\n{message}")
 
 
-def failed(task: Task, account: str) -> Outcome:
+def failed(job: Job, account: str) -> Outcome:
     """The last line of `account` says why."""
     with contextlib.suppress(StorageError):
-        save_file(task.failure, f"{task}\n\n{account}\n".encode(errors="backslashreplace"))
+        save_file(job.failure, f"{job}\n\n{account}\n".encode(errors="backslashreplace"))
     return Outcome("failed", account.splitlines()[-1])
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkerRequest:
     """An experiment as another process is told of it: no cohort, and no plugin's code."""
 
     model: str
@@ -53,8 +53,8 @@ class Order:
     key: str
 
     @classmethod
-    def of(cls, task: Task) -> "Order":
-        experiment, data = task.experiment, task.experiment.data
+    def of(cls, job: Job) -> "WorkerRequest":
+        experiment, data = job.experiment, job.experiment.data
         return cls(
             model=experiment.model.spec.name,
             recipe=experiment.model.recipe,
@@ -63,7 +63,7 @@ class Order:
             split=data.split,
             folds=data.folds,
             auxiliary=experiment.auxiliary,
-            folder=task.folder.absolute(),
+            folder=job.folder.absolute(),
             key=experiment.record.key,
         )
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ...registry import Fold, State, deal
+from ...registry import Fold, State, stratify
 from ...registry.folds import VALIDATION_SHARE
 from ...registry.naming.names import spell
 from ...registry.numerics import log_loss, logits
 from ..output.words import slug
 from ..runs.experiment import Experiment, result_folder
 from ..runs.formats import digest
-from ..runs.jobs import Task
+from ..runs.jobs import Job
 from ..runs.record import GridRecord, Record
 from ..runs.store import FinishedJob, job_folder, load_job, save_job
 from ..stats.metrics import auc
@@ -30,7 +30,7 @@ class Choice:
     out: Path
 
     @functools.cached_property
-    def judges(self) -> list[Experiment]:
+    def validations(self) -> list[Experiment]:
         """For each member, the experiment whose jobs score the validation subjects.
 
         A network's own jobs do. Any other model has been fitted to those subjects, so it is
@@ -41,7 +41,7 @@ class Choice:
             return self.members
         cohort, folds = first.data.cohort, []
         for fold in first.data.folds:
-            inner = deal(cohort, fold.train, VALIDATION_SHARE, "inner validation")[0]
+            inner = stratify(cohort, fold.train, VALIDATION_SHARE, "inner validation")[0]
             folds.append(Fold(tuple(sorted({*fold.train} - {*inner})), (*inner,), fold.validation))
             folds[-1].check(cohort, f"Choosing among {self.grid.model}")
         data = dataclasses.replace(first.data, folds=folds)
@@ -62,7 +62,10 @@ class Choice:
             parts={},
             changes={k: v for k, v in records[0].changes.items() if f"recipe.{k}" not in varied},
             grid=GridRecord(
-                self.grid.model, dict(self.axes), choose_by, [*keys, *filter(None, former_keys)]
+                self.grid.model,
+                dict(self.axes),
+                choose_by,
+                sorted(key for r in records for key in r.keys),
             ),
         )
 
@@ -74,9 +77,9 @@ class Choice:
     def settle(self) -> None:
         """Store the choice for each fold and seed whose members have all finished."""
         own = [(member, member.folder(self.out)) for member in self.members]
-        validating = [(one, one.folder(self.out)) for one in self.judges]
+        validating = [(one, one.folder(self.out)) for one in self.validations]
         for seed, fold in itertools.product(self.grid.seeds, range(self.record.folds)):
-            found = {f: Task(e, f, fold, seed).finished() for e, f in own + validating}
+            found = {f: Job(e, f, fold, seed).finished() for e, f in own + validating}
             jobs = {folder: job for folder, job in found.items() if job}
             if len(jobs) < len(found):
                 continue

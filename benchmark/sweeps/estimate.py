@@ -3,19 +3,19 @@
 import dataclasses
 import time
 
-from ...registry import Subjects, deal
+from ...registry import Subjects, stratify
 from ..runs.context import JobContext
 from ..runs.experiment import Experiment
-from ..runs.jobs import Task
+from ..runs.jobs import Job
 
 SAMPLE = 32  # subjects to time a fit on
 
 
-def job_seconds(tasks: list[Task], device: str) -> float:
+def job_seconds(jobs: list[Job], device: str) -> float:
     """For the jobs of one experiment: what finished ones took, or else a small fit, scaled up."""
-    if done := [job for task in tasks if (job := task.finished())]:
+    if done := [found for job in jobs if (found := job.finished())]:
         return sum(job.seconds for job in done) / len(done)
-    experiment = tasks[0].experiment
+    experiment = jobs[0].experiment
     model, fold = experiment.model, experiment.data.folds[0]
     if model.recipe is None:
         _fit(experiment, device)  # imports and compiles
@@ -34,9 +34,9 @@ def _fit(experiment: Experiment, device: str) -> tuple[int, list[float]]:
         experiment.data.folds[0],
         (*experiment.inputs, "labels"),
     )
-    hands = max(len(fold.train) // SAMPLE, 1)
+    parts = max(len(fold.train) // SAMPLE, 1)
     train, validation = (
-        deal(cohort, rows, hands, "sample")[0] for rows in (fold.train, fold.validation)
+        stratify(cohort, rows, parts, "sample")[0] for rows in (fold.train, fold.validation)
     )
     if len({cohort.subjects[row].label for row in train}) < 2:
         train = list(fold.train)
@@ -47,6 +47,6 @@ def _fit(experiment: Experiment, device: str) -> tuple[int, list[float]]:
             marks.append(time.perf_counter())
 
     context = JobContext(0, 0, device, report, recipe=experiment.model.recipe)
-    parts = Subjects.of(cohort, train, shown), Subjects.of(cohort, validation, shown)
-    experiment.model.estimator(context).fit(*parts, context)
+    subjects = Subjects.of(cohort, train, shown), Subjects.of(cohort, validation, shown)
+    experiment.model.estimator(context).fit(*subjects, context)
     return len(train), [*marks, time.perf_counter()]

@@ -13,8 +13,8 @@ from ...registry import Cohort
 from ...registry.naming.discovery import plugin_files
 from ...registry.threads import cores
 from ..output.progress import Progress
-from ..runs.jobs import Task
-from .attempt import Order, Outcome, attempt, failed
+from ..runs.jobs import Job
+from .attempt import Outcome, WorkerRequest, attempt, failed
 from .snapshot import write_snapshot
 
 POLL_SECONDS = 0.5  # between looks at jobs that another sweep holds
@@ -26,21 +26,21 @@ START = (
 )
 
 
-def run_here(tasks: list[Task], device: str, progress: Progress) -> Iterator[tuple[Task, Outcome]]:
+def run_here(jobs: list[Job], device: str, progress: Progress) -> Iterator[tuple[Job, Outcome]]:
     """One after another, in this process."""
-    for task in tasks:
-        yield task, attempt(task, device, progress.start(task), wait=True)
+    for job in jobs:
+        yield job, attempt(job, device, progress.start(job), wait=True)
 
 
-def share(tasks: list[Task], jobs: int, device: str) -> list[tuple[str, int]]:
+def share(jobs: list[Job], workers: int, device: str) -> list[tuple[str, int]]:
     """Each worker's device and threads. There is at most one worker a GPU, or else one a core."""
     devices = [device]
-    if device in ("auto", "cuda") and any(task.experiment.model.recipe for task in tasks):
+    if device in ("auto", "cuda") and any(job.experiment.model.recipe for job in jobs):
         from ..training.devices import usable_gpus
 
         devices = usable_gpus()[0] or devices
     most = min(len(devices), cores()) if devices[0].startswith(("cuda", "mps")) else cores()
-    count = min(jobs, most, len(tasks))
+    count = min(workers, most, len(jobs))
     return [(devices[i % len(devices)], (cores() + i) // count) for i in range(count)]
 
 
@@ -59,9 +59,9 @@ class Worker:
             )
         self._send((plugin_files(), device))
 
-    def give(self, task: Task) -> None:
+    def give(self, job: Job) -> None:
         self._send(
-            (Order.of(task), self.snapshots[task.experiment.data.cohort], task.fold, task.seed)
+            (WorkerRequest.of(job), self.snapshots[job.experiment.data.cohort], job.fold, job.seed)
         )
 
     def hear(self) -> Outcome | tuple[float, str] | None:
@@ -79,7 +79,7 @@ class Worker:
         self.process.kill()
         if (code := self.process.wait()) >= 0:
             return f"exited with status {code}"
-        hint = ", as one is that runs out of memory" * (-code == signal.SIGKILL)
+        hint = ", as one is that runs out of memory" if -code == signal.SIGKILL else ""
         return f"was killed by signal {-code}{hint}"
 
     def _send(self, message: object) -> None:
@@ -88,46 +88,46 @@ class Worker:
 
 
 def run_in_workers(
-    tasks: list[Task], shares: list[tuple[str, int]], progress: Progress
-) -> Iterator[tuple[Task, Outcome]]:
+    jobs: list[Job], shares: list[tuple[str, int]], progress: Progress
+) -> Iterator[tuple[Job, Outcome]]:
     with contextlib.ExitStack() as stack:
-        cohorts = dict.fromkeys(task.experiment.data.cohort for task in tasks)
+        cohorts = dict.fromkeys(job.experiment.data.cohort for job in jobs)
         snapshots = {c: stack.enter_context(write_snapshot(c)).fileno() for c in cohorts}
 
-        def hire(device: str, threads: int) -> Worker:
+        def start_worker(device: str, threads: int) -> Worker:
             worker = Worker(device, threads, snapshots)
             stack.callback(worker.end)
             return worker
 
-        idle, waiting, deaths = [hire(*one) for one in shares], deque(tasks), Counter[Task]()
-        busy: dict[object, tuple[Worker, Task]] = {}
-        elsewhere: list[Task] = []
+        idle, waiting, deaths = [start_worker(*one) for one in shares], deque(jobs), Counter[Job]()
+        busy: dict[object, tuple[Worker, Job]] = {}
+        elsewhere: list[Job] = []
         while waiting or busy or elsewhere:
             while idle and waiting:
-                worker, task = idle.pop(), waiting.popleft()
-                progress.start(task)
-                worker.give(task)
-                busy[worker.connection] = worker, task
+                worker, job = idle.pop(), waiting.popleft()
+                progress.start(job)
+                worker.give(job)
+                busy[worker.connection] = worker, job
             ready = wait([worker.connection for worker, _ in busy.values()], POLL_SECONDS)
             for connection in ready:
-                worker, task = busy[connection]
+                worker, job = busy[connection]
                 outcome = worker.hear()
                 if isinstance(outcome, tuple):
-                    progress.report(task, *outcome)
+                    progress.report(job, *outcome)
                     continue
                 del busy[connection]
                 if outcome is None:
-                    how, worker = worker.end(), hire(*worker.share)
-                    deaths[task] += 1
-                    if deaths[task] < LIVES:
-                        waiting.appendleft(task)
+                    how, worker = worker.end(), start_worker(*worker.share)
+                    deaths[job] += 1
+                    if deaths[job] < LIVES:
+                        waiting.appendleft(job)
                     else:
-                        yield task, failed(task, f"Its worker {how}.")
+                        yield job, failed(job, f"Its worker {how}.")
                 elif outcome.status == "busy":
-                    elsewhere.append(task)
+                    elsewhere.append(job)
                 else:
-                    yield task, outcome
+                    yield job, outcome
                 idle.append(worker)
             if idle and not waiting:
-                waiting += (freed := [task for task in elsewhere if task.standing != "running"])
-                elsewhere = [task for task in elsewhere if task not in freed]
+                waiting += (freed := [job for job in elsewhere if job.state != "running"])
+                elsewhere = [job for job in elsewhere if job not in freed]

@@ -12,12 +12,13 @@ from ...registry.paths import user_path
 from ..data.loading import load, reads_files
 from ..data.request import CohortRequest
 from ..runs.experiment import Experiment, SplitCohort
-from ..runs.jobs import Task
+from ..runs.jobs import Job
 from ..runs.model import MissingInput, Model
 from ..runs.runner import check_numbers
 from .choice import Choice
 from .grids import members
-from .suite import Axes, Grid, Suite, load_suite
+from .suite import Axes, Grid, Suite
+from .suite_file import load_suite
 
 MAX_JOBS = 1_000_000
 
@@ -32,16 +33,16 @@ class Plan:
     skipped: list[str] = field(default_factory=list)  # why some models are left out
 
     @functools.cached_property
-    def tasks(self) -> list[Task]:
+    def jobs(self) -> list[Job]:
         """Seed by seed, so that a sweep cut short leaves whole seeds of every model."""
-        tasks = [
-            Task(experiment, folder, fold, seed)
+        jobs = [
+            Job(experiment, folder, fold, seed)
             for folder, (experiment, seeds) in self.seeds.items()
             for seed in seeds
             for fold in range(len(experiment.data.folds))
         ]
         cohorts = {cohort: place for place, cohort in enumerate(self.cohorts)}
-        return sorted(tasks, key=lambda task: (cohorts[task.experiment.data.cohort], task.seed))
+        return sorted(jobs, key=lambda job: (cohorts[job.experiment.data.cohort], job.seed))
 
     def add(self, experiment: Experiment, seeds: Iterable[int]) -> None:
         self.seeds.setdefault(experiment.folder(self.out), (experiment, set()))[1].update(seeds)
@@ -85,14 +86,14 @@ def plan_sweep(
     cohorts = {request: load(located) for request, located in requests.items()}
     plan.cohorts += cohorts.values()
 
-    jobs = 0
+    count = 0
     for section, whole in zip(sections, grids, strict=True):
         own = list(_narrowed(whole, wanted))
         for request, name in itertools.product(section.cohorts, section.splits):
             divided = SplitCohort.of(requests[request], name, cohorts[request])
             for grid, kept, axes in own:
-                jobs += len(kept) * len(divided.folds) * len(grid.seeds) * len(grid.phenotypes)
-                if jobs > MAX_JOBS:
+                count += len(kept) * len(divided.folds) * len(grid.seeds) * len(grid.phenotypes)
+                if count > MAX_JOBS:
                     raise BenchError(f"The suite {plan.suite.name} has over {MAX_JOBS:,} jobs.")
                 if grid.atlas is None or divided.cohort.atlas in (None, grid.atlas):
                     _add_grid(plan, grid, kept, axes, divided)
@@ -146,7 +147,7 @@ def _add_grid(
         if axes is not None:
             choice = Choice(grid, axes, experiments, plan.out)
             plan.choices[choice.folder] = choice
-            for judge in choice.judges:
-                plan.add(judge, grid.seeds)
+            for validation in choice.validations:
+                plan.add(validation, grid.seeds)
     if len(reasons) == len(grid.phenotypes) and reasons[0] not in plan.skipped:
         plan.skipped.append(reasons[0])

@@ -15,9 +15,9 @@ from ...registry.naming.discovery import plugin_files
 from ..data.loading import load
 from ..output.progress import Progress
 from ..output.words import slug
-from ..runs.jobs import Task
+from ..runs.jobs import Job
 from ..training.allocator import allow_tuning
-from .attempt import Order, Outcome, attempt, failed
+from .attempt import Outcome, WorkerRequest, attempt, failed
 from .plan import Plan
 
 MAX_ARRAY = 1000  # SLURM's default limit
@@ -73,7 +73,7 @@ class Slurm:
 class Bundle:
     """One task of the array. Run again after a requeue, it goes on from its checkpoints."""
 
-    jobs: list[tuple[Order, int, int]]
+    jobs: list[tuple[WorkerRequest, int, int]]
     plugins: list[str]
     device: str
 
@@ -81,12 +81,12 @@ class Bundle:
         load_plugin_files(self.plugins)
         allow_tuning()
         cohort, experiment = functools.lru_cache(1)(load), None
-        for order, fold, seed in self.jobs:
-            experiment = order.experiment(cohort(order.request), experiment)
-            task = Task(experiment, order.folder, fold, seed)
-            task.experiment.model.check(self.device)
-            outcome = attempt(task, self.device, lambda share, note: None, wait=True)
-            print(f"{task}: {outcome.status}. {outcome.message}", flush=True)
+        for request, fold, seed in self.jobs:
+            experiment = request.experiment(cohort(request.request), experiment)
+            job = Job(experiment, request.folder, fold, seed)
+            job.experiment.model.check(self.device)
+            outcome = attempt(job, self.device, lambda share, note: None, wait=True)
+            print(f"{job}: {outcome.status}. {outcome.message}", flush=True)
             if outcome.status == "cannot write":
                 raise BenchError(outcome.message)
 
@@ -98,38 +98,40 @@ class Bundle:
 
 
 def run_on_slurm(
-    plan: Plan, tasks: list[Task], device: str, slurm: Slurm, progress: Progress
-) -> Iterator[tuple[Task, Outcome]]:
-    groups = _groups(tasks)
-    for task in tasks:
-        task.failure.unlink(missing_ok=True)
-    jobs = _submit(plan, groups, device, slurm)
+    plan: Plan, jobs: list[Job], device: str, slurm: Slurm, progress: Progress
+) -> Iterator[tuple[Job, Outcome]]:
+    groups = _groups(jobs)
+    for job in jobs:
+        job.failure.unlink(missing_ok=True)
+    array = _submit(plan, groups, device, slurm)
     progress.console.print(
-        f"Submitted array {jobs[0].job_id.partition('_')[0]}, with logs in {jobs[0].paths.folder}. "
-        "It goes on if you stop this command, and `bench status` follows it."
+        f"Submitted array {array[0].job_id.partition('_')[0]}, with logs in "
+        f"{array[0].paths.folder}. It goes on if you stop this command, and `bench status` "
+        "follows it."
     )
-    left = {task: job for group, job in zip(groups, jobs, strict=True) for task in group}
+    left = {job: element for group, element in zip(groups, array, strict=True) for job in group}
     for poll in itertools.count(1):
         if not left:
             return
         time.sleep(POLL_SECONDS)
         queued = None if poll % QUEUE_POLLS else _queued()
         ended = {
-            job.job_id
-            for job in dict.fromkeys(left.values())
-            if job.paths.result_pickle.exists() or (queued is not None and job.job_id not in queued)
+            element.job_id
+            for element in dict.fromkeys(left.values())
+            if element.paths.result_pickle.exists()
+            or (queued is not None and element.job_id not in queued)
         }
-        for task, job in list(left.items()):
-            if (standing := task.standing) == "done":
-                yield task, Outcome("done")
-            elif standing == "failed":
-                yield task, Outcome("failed", task.why_failed)
-            elif job.job_id in ended:
-                why = f"SLURM job {job.job_id} ended without it: see {job.paths.stderr}."
-                yield task, failed(task, why)
+        for job, element in list(left.items()):
+            if (state := job.state) == "done":
+                yield job, Outcome("done")
+            elif state == "failed":
+                yield job, Outcome("failed", job.why_failed)
+            elif element.job_id in ended:
+                why = f"SLURM job {element.job_id} ended without it: see {element.paths.stderr}."
+                yield job, failed(job, why)
             else:
                 continue
-            del left[task]
+            del left[job]
 
 
 def _queued() -> set[str] | None:
@@ -141,23 +143,23 @@ def _queued() -> set[str] | None:
         return None
 
 
-def _groups(tasks: list[Task]) -> list[list[Task]]:
+def _groups(jobs: list[Job]) -> list[list[Job]]:
     """A network's job is worth a task of its own. A quick model's jobs share one."""
-    groups: dict[object, list[Task]] = {}
-    for task in tasks:
-        groups.setdefault(task if task.experiment.model.recipe else task.folder, []).append(task)
+    groups: dict[object, list[Job]] = {}
+    for job in jobs:
+        groups.setdefault(job if job.experiment.model.recipe else job.folder, []).append(job)
     found = list(groups.values())
     return [[*itertools.chain(*found[i::MAX_ARRAY])] for i in range(min(len(found), MAX_ARRAY))]
 
 
-def _submit(plan: Plan, groups: list[list[Task]], device: str, slurm: Slurm) -> list[Any]:
+def _submit(plan: Plan, groups: list[list[Job]], device: str, slurm: Slurm) -> list[Any]:
     try:
         import submitit
     except ImportError:
         raise BenchError("--slurm needs submitit: pip install 'boldbench[slurm]'.") from None
 
-    def bundle(group: list[Task]) -> Bundle:
-        jobs = [(Order.of(t), t.fold, t.seed) for t in group]
+    def bundle(group: list[Job]) -> Bundle:
+        jobs = [(WorkerRequest.of(t), t.fold, t.seed) for t in group]
         # A GPU that was asked for and cannot be used is an error, and no reason to take the CPU.
         return Bundle(jobs, plugin_files(), "cuda" if slurm.gpus and device == "auto" else device)
 

@@ -16,7 +16,7 @@ from ...registry.naming.discovery import defined_in_this_process, entries
 from ..data.introduction import introduce
 from ..output.progress import Progress
 from ..runs.experiment import Experiment
-from ..runs.jobs import Standing, Task
+from ..runs.jobs import Job, JobState
 from ..runs.result import Result
 from ..runs.store import job_folder, load_job
 from .attempt import Outcome
@@ -27,43 +27,43 @@ from .slurm import Slurm, run_on_slurm
 
 
 @dataclass(frozen=True)
-class Line:
+class ExperimentStatus:
     """The jobs of one experiment."""
 
     experiment: Experiment
-    tasks: list[Task] = field(repr=False)
-    counts: Counter[Standing]
+    jobs: list[Job] = field(repr=False)
+    counts: Counter[JobState]
     seconds_left: float | None = None  # only in a dry run
 
 
 @dataclass(frozen=True)
 class Status:
     plan: Plan = field(repr=False)
-    lines: list[Line]
-    failures: dict[Task, str]  # why each failed
+    lines: list[ExperimentStatus]
+    failures: dict[Job, str]  # why each failed
 
     @property
-    def counts(self) -> Counter[Standing]:
+    def counts(self) -> Counter[JobState]:
         return sum((line.counts for line in self.lines), Counter())
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
 
-        def counted(counts: Counter[Standing]) -> dict[str, int]:
-            return {"jobs": counts.total(), **{name: counts[name] for name in get_args(Standing)}}
+        def counted(counts: Counter[JobState]) -> dict[str, int]:
+            return {"jobs": counts.total(), **{name: counts[name] for name in get_args(JobState)}}
 
         shown = ("model", "changes", "inputs", "data", "split")
         experiments = [
             {key: value for key, value in asdict(line.experiment.record).items() if key in shown}
             | counted(line.counts)
-            | {"folder": str(line.tasks[0].folder), "seconds_left": line.seconds_left}
+            | {"folder": str(line.jobs[0].folder), "seconds_left": line.seconds_left}
             for line in self.lines
         ]
         return {
             "suite": self.plan.suite.name,
             **counted(self.counts),
             "experiments": experiments,
-            "failures": {str(task.failure): why for task, why in self.failures.items()},
+            "failures": {str(job.failure): why for job, why in self.failures.items()},
         }
 
     @functools.cached_property
@@ -99,7 +99,7 @@ def sweep(
     if jobs < 0:
         raise BenchError(f"--jobs is a number of workers. Got {jobs}.")
     plan = plan_sweep(suite, **options)
-    left = [task for task in plan.tasks if not task.finished()]
+    left = [job for job in plan.jobs if not job.finished()]
     _check_models(left, None if slurm else device)
     failures = {}
     with Progress(len(left), quiet) as progress:
@@ -110,12 +110,12 @@ def sweep(
         if left:
             check_writable(plan.out)
             with contextlib.closing(_outcomes(plan, left, jobs, slurm, device, progress)) as some:
-                for task, outcome in some:
+                for job, outcome in some:
                     if outcome.status == "cannot write":
                         raise StorageError(f"{outcome.message} Finished jobs are safe.")
                     if outcome.status == "failed":
-                        failures[task] = outcome.message
-                    progress.finish(task, "FAILED" if task in failures else "saved")
+                        failures[job] = outcome.message
+                    progress.finish(job, "FAILED" if job in failures else "saved")
     for choice in plan.choices.values():
         choice.settle()
     finished = _status(plan, failures)
@@ -133,18 +133,18 @@ def status(suite: str | Path, **options: Any) -> Status:
 def dry_run(suite: str | Path, *, device: str = "auto", **options: Any) -> Status:
     """The same, with the time that is left on this machine. Nothing is written."""
     found = status(suite, **options)
-    _check_models([task for line in found.lines for task in line.tasks], device)
+    _check_models([job for line in found.lines for job in line.jobs], device)
     lines = []
     for line in found.lines:
-        left = len(line.tasks) - line.counts["done"]
-        seconds = left * job_seconds(line.tasks, device) if left else 0.0
-        lines.append(Line(line.experiment, line.tasks, line.counts, seconds))
+        left = len(line.jobs) - line.counts["done"]
+        seconds = left * job_seconds(line.jobs, device) if left else 0.0
+        lines.append(ExperimentStatus(line.experiment, line.jobs, line.counts, seconds))
     return Status(found.plan, lines, found.failures)
 
 
-def _check_models(tasks: list[Task], device: str | None) -> None:
+def _check_models(jobs: list[Job], device: str | None) -> None:
     """With no device, the jobs will run elsewhere."""
-    for model in {task.folder: task.experiment.model for task in tasks}.values():
+    for model in {job.folder: job.experiment.model for job in jobs}.values():
         if device is not None:
             model.check(device)
         elif model.is_network:
@@ -152,9 +152,9 @@ def _check_models(tasks: list[Task], device: str | None) -> None:
 
 
 def _outcomes(
-    plan: Plan, tasks: list[Task], jobs: int, slurm: Slurm | None, device: str, progress: Progress
-) -> Generator[tuple[Task, Outcome], None, None]:
-    specs = {task.folder: task.experiment.model.spec for task in tasks}.values()
+    plan: Plan, jobs: list[Job], workers: int, slurm: Slurm | None, device: str, progress: Progress
+) -> Generator[tuple[Job, Outcome], None, None]:
+    specs = {job.folder: job.experiment.model.spec for job in jobs}.values()
     used = [part.entry for spec in specs for part in (spec.base, *spec.parts)]
     local = [
         entry.name for entry in (*used, *entries(["kernels"])) if defined_in_this_process(entry)
@@ -162,29 +162,29 @@ def _outcomes(
     if slurm and local:
         raise BenchError(f"SLURM cannot reach {local[0]}. Put it in a file, and give --plugin.")
     if slurm:
-        yield from run_on_slurm(plan, tasks, device, slurm, progress)
-    elif local or not jobs or sys.platform == "win32":
-        yield from run_here(tasks, device, progress)
+        yield from run_on_slurm(plan, jobs, device, slurm, progress)
+    elif local or not workers or sys.platform == "win32":
+        yield from run_here(jobs, device, progress)
     else:
-        shares = share(tasks, jobs, device)
-        if len(shares) < min(jobs, len(tasks)):
+        shares = share(jobs, workers, device)
+        if len(shares) < min(workers, len(jobs)):
             progress.console.print(f"There are cores or GPUs for only {len(shares)} workers.")
-        yield from run_in_workers(tasks, shares, progress)
+        yield from run_in_workers(jobs, shares, progress)
 
 
-def _status(plan: Plan, failures: dict[Task, str]) -> Status:
-    by_folder: dict[Path, list[Task]] = {folder: [] for folder in plan.seeds}
-    for task in plan.tasks:
-        by_folder[task.folder].append(task)
+def _status(plan: Plan, failures: dict[Job, str]) -> Status:
+    by_folder: dict[Path, list[Job]] = {folder: [] for folder in plan.seeds}
+    for job in plan.jobs:
+        by_folder[job.folder].append(job)
     lines, reasons = [], {}
-    for tasks in by_folder.values():
-        counts = Counter[Standing]()
-        for task in tasks:
-            standing = task.standing
-            if standing == "failed":
-                reasons[task] = failures.get(task) or task.why_failed
-            elif standing != "done" and task in failures:  # and its traceback could not be kept
-                standing, reasons[task] = "failed", failures[task]
-            counts[standing] += 1
-        lines.append(Line(tasks[0].experiment, tasks, counts))
+    for jobs in by_folder.values():
+        counts = Counter[JobState]()
+        for job in jobs:
+            state = job.state
+            if state == "failed":
+                reasons[job] = failures.get(job) or job.why_failed
+            elif state != "done" and job in failures:  # and its traceback could not be kept
+                state, reasons[job] = "failed", failures[job]
+            counts[state] += 1
+        lines.append(ExperimentStatus(jobs[0].experiment, jobs, counts))
     return Status(plan, lines, reasons)

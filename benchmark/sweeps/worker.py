@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ...registry import BenchError, load_plugin_files
-from ..runs.jobs import Task
+from ..runs.jobs import Job
 from ..training.allocator import allow_tuning
 from .attempt import Outcome, attempt
 from .snapshot import read_snapshot
@@ -34,14 +34,14 @@ def serve(connection: Connection) -> None:
 
     experiment = None
     while True:
-        order, snapshot, fold, seed = messages.get()
+        request, snapshot, fold, seed = messages.get()
         try:
-            experiment = order.experiment(cohort(snapshot), experiment)
-            task = Task(experiment, order.folder, fold, seed)
+            experiment = request.experiment(cohort(snapshot), experiment)
+            job = Job(experiment, request.folder, fold, seed)
         except BenchError as error:
             connection.send(Outcome("failed", str(error)))
         else:
-            connection.send(attempt(task, device, report, wait=False))
+            connection.send(attempt(job, device, report, wait=False))
 
 
 def _listen(connection: Connection, messages: "queue.SimpleQueue[Any]") -> None:

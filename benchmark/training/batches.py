@@ -11,7 +11,8 @@ from torch import Tensor
 from ...registry import Network, Parts, Recipe, Run, Shape
 from ...registry.connectivity import connectivity
 from ...registry.nn import Batch
-from ...registry.protocols import Reads, reads_of
+from ...registry.protocols import Reads
+from ...registry.traits import traits
 
 LEAST_FRAMES = 32  # a shorter whole series is padded by reflection, as one shorter than a crop is
 
@@ -19,17 +20,19 @@ Numbers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Diet:
-    """What a network is fed."""
+class InputPlan:
+    """What a network reads, and in which lengths."""
 
     reads: Reads
     connectivity: bool  # for the network or for one of its embeddings
     recipe: Recipe
 
     @classmethod
-    def of(cls, network: Network, parts: Parts, recipe: Recipe) -> "Diet":
+    def of(cls, network: Network, parts: Parts, recipe: Recipe) -> "InputPlan":
         readers = [network, *parts.embeddings.values()]
-        return cls(network.reads, "connectivity" in map(reads_of, readers), recipe)
+        return cls(
+            network.reads, any(traits(one).reads == "connectivity" for one in readers), recipe
+        )
 
     def shape(self, rois: int, phenotypes: int) -> Shape:
         frames = 0 if self.reads == "connectivity" else self.recipe.crop or LEAST_FRAMES
@@ -37,7 +40,7 @@ class Diet:
 
 
 @dataclass(frozen=True)
-class Picks:
+class BatchIndices:
     """Stretches of series: whose each is, and where in the packed frames it starts."""
 
     subjects: Tensor
@@ -45,24 +48,24 @@ class Picks:
     lengths: tuple[int, ...]  # empty for crops
 
 
-class Feed:
+class Loader:
     def __init__(
         self,
         runs: list[tuple[Run, ...]],
         phenotypes: NDArray[np.float64],
-        diet: Diet,
+        plan: InputPlan,
         device: torch.device,
     ) -> None:
-        self.diet, self.device = diet, device
-        if diet.recipe.tr is not None:
-            runs = [tuple(run.resampled(diet.recipe.tr) for run in own) for own in runs]
-        matrices = connectivity(runs) if diet.connectivity else np.empty((len(runs), 0, 0), "f4")
+        self.plan, self.device = plan, device
+        if plan.recipe.tr is not None:
+            runs = [tuple(run.resampled(plan.recipe.tr) for run in own) for own in runs]
+        matrices = connectivity(runs) if plan.connectivity else np.empty((len(runs), 0, 0), "f4")
         self._connectivity = torch.from_numpy(matrices).to(device)
         self._phenotypes = torch.tensor(phenotypes, dtype=torch.float32, device=device)
 
         rois = runs[0][0].series.shape[1]
-        self._crop = diet.shape(rois, 0).frames
-        if diet.reads == "connectivity":  # which has pooled a subject's runs, and needs no frames
+        self._crop = plan.shape(rois, 0).frames
+        if plan.reads == "connectivity":  # which has pooled a subject's runs, and needs no frames
             self._counts, series = np.ones(len(runs), int), [np.empty((0, rois), "f4")] * len(runs)
         else:
             self._counts = np.array([len(own) for own in runs])
@@ -72,54 +75,55 @@ class Feed:
         padding = np.zeros((1, rois), "f4")
         self._frames = torch.from_numpy(np.concatenate([*series, padding])).to(device)
 
-    def epoch(self, rng: np.random.Generator, labels: Numbers, no_lone: bool) -> list[Picks]:
+    def epoch(self, rng: np.random.Generator, labels: Numbers, no_lone: bool) -> list[BatchIndices]:
         """Shuffled batches. For each subject drawn: one of their runs, and then a crop of it."""
-        recipe = self.diet.recipe
+        recipe = self.plan.recipe
         if recipe.balanced:
             subjects = _balanced(rng, labels, recipe.repeats * len(labels), recipe.batch_size)
         else:
             subjects = _shuffles(rng, np.arange(len(labels)), recipe.repeats * len(labels))
         runs = (self._counts.cumsum() - self._counts)[subjects]
         runs += rng.integers(self._counts[subjects])
-        if recipe.crop is None and self.diet.reads == "series":
+        if recipe.crop is None and self.plan.reads == "series":
             return self._batches(subjects, self._firsts[runs], self._lengths[runs], no_lone)
         starts = self._firsts[runs] + rng.integers(self._lengths[runs] - self._crop + 1)
         return self._batches(subjects, starts, None, no_lone)
 
-    def everything(self) -> list[Picks]:
+    def everything(self) -> list[BatchIndices]:
         """Batches of every run: whole, or as evenly spaced crops. A lone crop is the middle one."""
         subjects = np.repeat(np.arange(len(self._counts)), self._counts)
-        if self.diet.reads == "series":
+        if self.plan.reads == "series":
             order = self._lengths.argsort(kind="stable")
             return self._batches(subjects[order], self._firsts[order], self._lengths[order])
-        count = self.diet.recipe.test_crops if self.diet.reads == "crops" else 1
+        count = self.plan.recipe.test_crops if self.plan.reads == "crops" else 1
         places = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
         starts = self._firsts[:, None] + np.outer(self._lengths - self._crop, places).astype(int)
         return self._batches(subjects.repeat(count), starts.ravel(), None)
 
-    def batch(self, picks: Picks) -> Batch:
-        window = torch.arange(max(picks.lengths, default=self._crop), device=self.device)
-        frames = picks.starts[:, None] + window
-        if picks.lengths:
-            padding = window >= torch.tensor(picks.lengths, device=self.device)[:, None]
+    def batch(self, indices: BatchIndices) -> Batch:
+        window = torch.arange(max(indices.lengths, default=self._crop), device=self.device)
+        frames = indices.starts[:, None] + window
+        if indices.lengths:
+            padding = window >= torch.tensor(indices.lengths, device=self.device)[:, None]
             frames.masked_fill_(padding, len(self._frames) - 1)
         series = self._frames.index_select(0, frames.flatten()).unflatten(0, frames.shape)
-        rest = (t.index_select(0, picks.subjects) for t in (self._phenotypes, self._connectivity))
-        return Batch(series, next(rest), next(rest), picks.lengths)
+        phenotypes = self._phenotypes.index_select(0, indices.subjects)
+        matrices = self._connectivity.index_select(0, indices.subjects)
+        return Batch(series, phenotypes, matrices, indices.lengths)
 
     def means(self, work: Callable[[Batch], Tensor]) -> NDArray[np.float64]:
         """What `work` gives for each subject, averaged over their runs and crops."""
         batches = self.everything()
-        found = torch.cat([work(self.batch(picks)) for picks in batches]).cpu().double()
-        subjects = torch.cat([picks.subjects for picks in batches]).cpu()
+        found = torch.cat([work(self.batch(indices)) for indices in batches]).cpu().double()
+        subjects = torch.cat([indices.subjects for indices in batches]).cpu()
         counts = subjects.bincount()
         sums = found.new_zeros(len(counts), *found.shape[1:]).index_add_(0, subjects, found)
         return (sums.numpy().T / counts.numpy()).T
 
     def _batches(
         self, subjects: Numbers, starts: Numbers, lengths: Numbers | None, no_lone: bool = False
-    ) -> list[Picks]:
-        count, size = len(subjects), self.diet.recipe.batch_size
+    ) -> list[BatchIndices]:
+        count, size = len(subjects), self.plan.recipe.batch_size
         cuts = list(range(size, count, size))
         if no_lone and cuts and count - cuts[-1] == 1:
             cuts.pop()  # batch norm cannot train on a lone subject, who joins the batch before
@@ -128,7 +132,7 @@ class Feed:
             batches = [rows[lengths[rows].argsort(kind="stable")] for rows in batches]
         placed = torch.from_numpy(np.stack([subjects, starts])[:, np.concatenate(batches)])
         return [
-            Picks(own[0], own[1], () if lengths is None else tuple(lengths[rows].tolist()))
+            BatchIndices(own[0], own[1], () if lengths is None else tuple(lengths[rows].tolist()))
             for rows, own in zip(batches, placed.to(self.device).tensor_split(cuts, 1), strict=True)
         ]
 

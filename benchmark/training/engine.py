@@ -13,6 +13,7 @@ from torch.backends import cudnn
 
 from ...registry import BenchError, Network, Recipe
 from ...registry.nn import Batch, Kernels, drawing_from
+from ...registry.protocols import HasLoss
 from .adam import Adam
 from .allocator import large_blocks_kept
 from .devices import choose_dtype
@@ -43,6 +44,7 @@ class Engine(contextlib.ExitStack):
         self.interacts, self.pretext = network.interacts or batch_norm, network.pretext
         self._chunked = device.type == "cpu" and not self.interacts
         self._pool: Executor | None = None
+        self._own_loss = module.loss if isinstance(module, HasLoss) else None
 
     def __enter__(self) -> "Engine":
         if self._chunked:
@@ -109,8 +111,8 @@ class Engine(contextlib.ExitStack):
         return self._over_chunks(forward, batch, dtype, lambda chunks: torch.cat(list(chunks)))
 
     def _loss(self, batch: Batch, labels: Tensor) -> Tensor:
-        if own := getattr(self.module, "loss", None):
-            return own(batch, labels)
+        if self._own_loss:
+            return self._own_loss(batch, labels)
         return F.binary_cross_entropy_with_logits(self._outputs(batch), labels)
 
     def _outputs(self, batch: Batch) -> Tensor:

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 
 from ...registry.nn import Attend, AttendAdditively, Batch, Kernels, Maskable
 from ...registry.protocols import Axis
-from .batches import Feed
+from .batches import Loader
 
 CHUNK = 8  # subjects whose whole score matrices are held at once
 
 
 @dataclass(frozen=True)
-class Site:
+class MapSource:
     """Where in a network a map comes from."""
 
     layer: str
@@ -42,25 +42,25 @@ def contributions(module: nn.Module, batch: Batch) -> Tensor:
     return ((by_edge + by_edge.mT) / 2).diagonal_scatter(by_roi, dim1=1, dim2=2)
 
 
-def attention(module: nn.Module, feed: Feed) -> dict[Site, NDArray[np.float32]]:
+def attention(module: nn.Module, loader: Loader) -> dict[MapSource, NDArray[np.float32]]:
     """Each subject's maps, from the layers whose maps have one size for everyone."""
     if not any(isinstance(layer, Maskable) for layer in module.modules()):
         return {}
-    recorder, shapes = Recorder(), dict[Site, torch.Size]()
+    recorder, shapes = Recorder(), dict[MapSource, torch.Size]()
 
     def flattened(batch: Batch) -> Tensor:
         rows = []
         for first in range(0, len(batch), CHUNK):
             chunk = batch[first : first + CHUNK]
             maps = recorder.watch(module, chunk)
-            if feed.diet.reads == "series":
-                maps = {site: own for site, own in maps.items() if site.axis == "roi"}
-            shapes.update({site: own.shape[1:] for site, own in maps.items()})
+            if loader.plan.reads == "series":
+                maps = {source: own for source, own in maps.items() if source.axis == "roi"}
+            shapes.update({source: own.shape[1:] for source, own in maps.items()})
             nothing = chunk.phenotypes[:, :0]
             rows.append(torch.cat([nothing, *(own.flatten(1) for own in maps.values())], 1))
         return torch.cat(rows)
 
-    means = torch.from_numpy(feed.means(flattened)).float()
+    means = torch.from_numpy(loader.means(flattened)).float()
     split = means.split([shape.numel() for shape in shapes.values()], 1) if shapes else ()
     return {s: own.unflatten(1, shapes[s]).numpy() for s, own in zip(shapes, split, strict=True)}
 
@@ -70,10 +70,10 @@ class Recorder(Kernels):
 
     def __init__(self) -> None:
         super().__init__()
-        self.maps: dict[Site, Tensor] = {}
+        self.maps: dict[MapSource, Tensor] = {}
         self._layer: tuple[str, Axis | None] | None = None
 
-    def watch(self, module: nn.Module, batch: Batch) -> dict[Site, Tensor]:
+    def watch(self, module: nn.Module, batch: Batch) -> dict[MapSource, Tensor]:
         self.maps = {}
         with contextlib.ExitStack() as hooks, self.active(), torch.no_grad():
             for name, layer in module.named_modules():
@@ -86,12 +86,12 @@ class Recorder(Kernels):
         if self._layer and isinstance(operation, Attend | AttendAdditively):
             (name, axis), self._layer = self._layer, None
             if isinstance(operation, AttendAdditively):
-                self.maps[Site(name, "gates", axis)] = operation.gates(operation.products())
+                self.maps[MapSource(name, "gates", axis)] = operation.gates(operation.products())
             elif axis is None:
-                self.maps[Site(name, "co-attention", axis)] = operation.weights().mean(1)
+                self.maps[MapSource(name, "co-attention", axis)] = operation.weights().mean(1)
             elif axis == "roi" and (keep := operation.pairs.kept_by(operation.masks)) is not None:
                 shares = keep.expand(operation.pairs.shape).float().mean((1, 2))
-                self.maps[Site(name, "kept", axis)] = shares
+                self.maps[MapSource(name, "kept", axis)] = shares
         return super().compute(operation)
 
     def _entering(self, name: str) -> Callable[..., None]:

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from ...registry import BenchError, Context, Network, Parts, Recipe, Scaler, Shape, State, Subjects
 from ...registry.nn import Batch
+from ...registry.numerics import log_loss, sigmoid
 from . import probes
-from .batches import Diet, Feed
+from .batches import InputPlan, Loader
 from .building import build, seeded
 from .context import Fit, TrainingContext
 from .devices import choose_device, device_name
@@ -28,11 +29,11 @@ class Trainer:
         self.name, self.network, self.parts, self.recipe = name, network, parts, recipe
         self.needs, self.context = network.needs, context
         self.validation_scores: list[float] = []
-        self.diet, self.device = Diet.of(network, parts, recipe), choose_device(context.device)
+        self.plan, self.device = InputPlan.of(network, parts, recipe), choose_device(context.device)
 
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:
         self.prepare(train)
-        feed, held_out = self.feed(train), self.feed(validation)
+        loader, held_out = self.loader(train), self.loader(validation)
         streams = {purpose: self.context.rng(purpose) for purpose in ("crops", "dropout", "mixup")}
         seed = int(streams["dropout"].integers(2**63))  # for layers that use torch's own generator
 
@@ -41,7 +42,7 @@ class Trainer:
             while not history.finished:
                 epoch = len(history.losses)
                 with seeded((seed + epoch) % 2**63, self.device):
-                    total = self._epoch(engine, feed, train.labels, history)
+                    total = self._epoch(engine, loader, train.labels, history)
                     loss, logits = self._validate(engine, held_out, validation.labels)
                 if not math.isfinite(total.item() + loss):
                     raise BenchError(
@@ -51,7 +52,7 @@ class Trainer:
                 history.add(loss, logits)
 
         self.module.load_state_dict(history.best_weights)
-        self.validation_scores = _sigmoid(history.best_logits).tolist()
+        self.validation_scores = sigmoid(history.best_logits).tolist()
         self.context.fits.append(
             Fit(
                 parameters=sum(p.numel() for p in self.module.parameters()),
@@ -64,11 +65,11 @@ class Trainer:
         )
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
-        return _sigmoid(self.outputs(subjects))
+        return sigmoid(self.outputs(subjects))
 
     def outputs(self, subjects: Subjects) -> NDArray[np.float64]:
         with self.engine() as engine:
-            return self.feed(subjects).means(lambda batch: engine.outputs(batch, torch.float32))
+            return self.loader(subjects).means(lambda batch: engine.outputs(batch, torch.float32))
 
     def contributions(self, subjects: Subjects) -> NDArray[np.float64]:
         """For `bench explain`, as is `attention`."""
@@ -80,10 +81,10 @@ class Trainer:
 
         # cuDNN's recurrent layers have no backward pass in evaluation mode.
         with self.engine() as engine, torch.backends.cudnn.flags(enabled=False):
-            return self.feed(subjects).means(of)
+            return self.loader(subjects).means(of)
 
-    def attention(self, subjects: Subjects) -> dict[probes.Site, NDArray[np.float32]]:
-        return probes.attention(self.module.eval(), self.feed(subjects))
+    def attention(self, subjects: Subjects) -> dict[probes.MapSource, NDArray[np.float32]]:
+        return probes.attention(self.module.eval(), self.loader(subjects))
 
     def state(self) -> State:
         weights = {f"module.{k}": t.cpu().numpy() for k, t in self.module.state_dict().items()}
@@ -99,14 +100,16 @@ class Trainer:
     def prepare(self, train: Subjects) -> None:
         """Make the untrained module."""
         self.scaler = Scaler.fit(train.phenotypes_if_any)
-        shape = self.diet.shape(train.runs[0][0].series.shape[1], len(self.scaler.mean))
+        shape = self.plan.shape(train.runs[0][0].series.shape[1], len(self.scaler.mean))
         self._build(shape, int(self.context.rng("weights").integers(2**63)), self.device.type)
 
     def engine(self) -> Engine:
         return Engine(self.module, self.recipe, self.device, self.network)
 
-    def feed(self, subjects: Subjects) -> Feed:
-        return Feed(subjects.runs, self.scaler(subjects.phenotypes_if_any), self.diet, self.device)
+    def loader(self, subjects: Subjects) -> Loader:
+        return Loader(
+            subjects.runs, self.scaler(subjects.phenotypes_if_any), self.plan, self.device
+        )
 
     def _build(self, shape: Shape, seed: int, trains_on: str | None = None) -> None:
         self.shape, self.seed = shape, seed
@@ -115,12 +118,12 @@ class Trainer:
         )
 
     def _epoch(
-        self, engine: Engine, feed: Feed, labels: NDArray[np.int64], history: History
+        self, engine: Engine, loader: Loader, labels: NDArray[np.int64], history: History
     ) -> Tensor:
         """Returns the sum of the steps' losses, still on the device."""
         recipe, streams, epoch = self.recipe, history.streams, len(history.losses)
-        batches = feed.epoch(streams["crops"], labels, engine.interacts)
-        sizes = [len(picks.subjects) for picks in batches]
+        batches = loader.epoch(streams["crops"], labels, engine.interacts)
+        sizes = [len(indices.subjects) for indices in batches]
         drawn = streams["dropout"].integers(-(2**31), 2**31, sum(sizes), np.int32)
         keys = torch.from_numpy(drawn).to(self.device).split(sizes)
         targets = torch.tensor(labels, dtype=torch.float32, device=self.device)
@@ -128,8 +131,8 @@ class Trainer:
         note += f", validation loss {history.losses[-1]:.3f}" if epoch else ""
 
         total = torch.zeros((), device=self.device)
-        for step, picks in enumerate(batches):
-            batch, target = feed.batch(picks), targets[picks.subjects]
+        for step, indices in enumerate(batches):
+            batch, target = loader.batch(indices), targets[indices.subjects]
             if recipe.mixup:
                 batch, target = _mixed(batch, target, streams["mixup"], recipe.mixup)
             engine.optimizer.set_rate(recipe.rate((epoch + step / len(batches)) / recipe.epochs))
@@ -138,19 +141,18 @@ class Trainer:
         return total
 
     def _validate(
-        self, engine: Engine, feed: Feed, labels: NDArray[np.int64]
+        self, engine: Engine, loader: Loader, labels: NDArray[np.int64]
     ) -> tuple[float, NDArray[np.float64]]:
         """The loss that picks the epoch, and the logits that it came from."""
         if self.network.pretext:
-            targets, batches = torch.tensor(labels).float().to(self.device), feed.everything()
-            total = sum(engine.total_loss(feed.batch(p), targets[p.subjects]) for p in batches)
-            return float(total) / sum(len(picks.subjects) for picks in batches), np.empty(0)
-        logits = feed.means(lambda batch: engine.outputs(batch, engine.dtype))
+            targets, batches = torch.tensor(labels).float().to(self.device), loader.everything()
+            total = sum(engine.total_loss(loader.batch(p), targets[p.subjects]) for p in batches)
+            return float(total) / sum(len(indices.subjects) for indices in batches), np.empty(0)
+        logits = loader.means(lambda batch: engine.outputs(batch, engine.dtype))
         # Balanced batches teach even odds, so the classes count evenly here too.
         weights = 1 / np.bincount(labels)[labels] if self.recipe.balanced else None
         with np.errstate(invalid="ignore"):
-            losses = np.logaddexp(0, logits) - labels * logits
-        return float(np.average(losses, weights=weights)), logits
+            return log_loss(logits, labels, weights), logits
 
 
 def _mixed(
@@ -163,7 +165,3 @@ def _mixed(
         t.lerp(t[partners], share) for t in (*batch.tensors, labels)
     )
     return Batch(series, phenotypes, matrices), labels
-
-
-def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    return torch.from_numpy(logits).sigmoid().numpy()

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from ...registry import Network, Parts, Recipe, Shape
 from ...registry.nn import Attention, Batch, Residual
-from .dense import Classifier
+from ._dense import Classifier
 
 HEADS, HIDDEN, CLUSTERS, DROPOUT = 4, 1024, 100, 0.1
 

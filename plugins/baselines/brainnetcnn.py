@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...registry import Network, Parts, Recipe, Shape
 from ...registry.nn import Batch
-from .dense import Classifier
+from ._dense import Classifier
 
 leaky = functools.partial(nn.LeakyReLU, 0.33, inplace=True)
 

@@ -16,7 +16,7 @@ from ...registry.connectivity import (
     spread_over_rois,
     tangents,
 )
-from .linear import Classifier, Linear, fit_linear
+from ._linear import Classifier, Linear, fit_linear
 
 
 @dataclass(kw_only=True)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import Between, Context, Input, Scaler, State, Subjects
-from .linear import sigmoid
+from ...registry.numerics import sigmoid
 
 
 @dataclass(kw_only=True)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...registry import Network, Parts, Recipe, Shape
 from ...registry.nn import Batch
-from .dense import Classifier
+from ._dense import Classifier
 
 CHANNELS, NORMED, POOLED = (1, 32, 64, 96, 64, 64), (0, 1, 2), (0, 1, 4)
 BINS, FEATURES = 21, 32  # 172 frames, pooled three times, leave 21

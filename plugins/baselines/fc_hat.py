@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ...registry import Between, Count, Network, Parts, Recipe, Shape
 from ...registry.nn import Batch, in_float32
-from .dense import Classifier
+from ._dense import Classifier
 
 LLOYD_STEPS = 5
 

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from ...registry import Context, Network, Parts, Recipe, Shape, State, Subjects
 from ...registry.connectivity import connectivity, edges, spread_over_rois
 from ...registry.nn import Batch
+from ...registry.numerics import sigmoid
 from ...registry.threads import one_blas_thread
+from ._linear import Linear, fit_linear
 from .deepfmri import PairSimilarity
-from .linear import Linear, fit_linear, sigmoid
 
 PENALTY = 0.3  # of the elastic net, as a share of the least that would select nothing
 

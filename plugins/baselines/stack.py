@@ -1,5 +1,6 @@
 """Our own entry: a ridge regression on each view of a subject, joined by cross-validation."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import ClassVar
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 
 from ...registry import Context, Run, Scaler, State, Subjects
 from ...registry.connectivity import connectivity, edges, fit_tangents, spread_over_rois, tangents
+from ...registry.numerics import Array, centred_within, log_loss, sigmoid
 from ...registry.threads import one_blas_thread
-from ..development import DEVELOPMENT
-from .linear import Array, gram, log_loss, sigmoid
+from .._development import DEVELOPMENT
+from ._linear import gram
 
 BANDS = (0.01, 0.027, 0.05, 0.073, 0.1)  # hertz
 PENALTIES = 10.0 ** np.arange(-1, 3.1, 0.5)  # for features of mean squared norm 1
@@ -99,12 +101,7 @@ def _ridge(features: Array, labels: Array, site: Array) -> tuple[Array, Array]:
     Returns its weights, and what they would give each subject, against the mean of their site,
     had that subject been left out.
     """
-    sizes = np.bincount(site)[site]
-
-    def centred(values: Array) -> Array:
-        members = np.equal.outer(np.unique(site), site)
-        return values - ((members / sizes) @ values)[site]
-
+    sizes, centred = np.bincount(site)[site], functools.partial(centred_within, site)
     products = gram(features, features.mean(0, dtype=np.float64))
     with one_blas_thread():
         products, targets = centred(centred(products).T), centred(labels)

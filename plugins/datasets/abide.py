@@ -9,7 +9,7 @@ from typing import Literal
 
 from ...registry import BenchError, Cohort, Download
 from ...registry.io import Person, Row, Scan, files_in, id_key, join, keep_sites, read_sheet
-from .common import choose_atlas, coded
+from ._common import choose_atlas, coded
 
 ATLASES = ("cc200", "aal", "cc400", "dosenbach160", "ez", "ho", "tt")
 SERVER = "https://s3.amazonaws.com/fcp-indi/data/Projects/ABIDE_Initiative"

@@ -13,7 +13,7 @@ from typing import Literal
 
 from ...registry import BenchError, Cohort, Download
 from ...registry.io import Person, Scan, files_in, is_missing, join, keep_sites, read_sheet
-from .common import choose_atlas, handedness
+from ._common import choose_atlas, handedness
 
 ATLASES = ("cc200", "aal", "cc400", "ez", "ho", "tt")
 SITES = {  # the sheets' code: name, TR

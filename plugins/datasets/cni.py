@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...registry import BenchError, Cohort, Download
 from ...registry.io import Person, Row, Scan, files_in, join, read_sheet
-from .common import choose_atlas, coded, handedness
+from ._common import choose_atlas, coded, handedness
 
 ATLASES = ("cc200", "aal", "ho")
 RELEASES = ("Training", "Validation", "Test")

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
-from ...registry import Between, Cohort, Fold, Seed, deal
+from ...registry import Between, Cohort, Fold, Seed, stratify
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class KFold:
     _: KW_ONLY
     seed: Seed = 0
 
+    default = True
+
     def split(self, cohort: Cohort) -> list[Fold]:
-        hands = deal(cohort, range(len(cohort)), self.folds, f"test {self.seed}")
-        return [Fold.holding_out(cohort, hand, self.seed) for hand in hands]
+        parts = stratify(cohort, range(len(cohort)), self.folds, f"test {self.seed}")
+        return [Fold.holding_out(cohort, part, self.seed) for part in parts]

@@ -11,6 +11,7 @@ class Official:
 
     seed: Seed = 0  # chooses who validates
 
+    default = True
     published = True  # so nobody may be moved across it, even to join a copy of their scan
 
     def split(self, cohort: Cohort) -> list[Fold]:

@@ -13,15 +13,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..cohort import Run
 from .files import cache_folder, stamp
 from .writing import StorageError, draft_of, write_to_disk
 
+BLOCK = 4096  # bytes
 TICK, COARSE_TICK = 0.02, 2.0  # seconds, of a file system's clock
 
 
-class Entry:
+class CachedRuns:
     def __init__(self, slot: str, paths: Sequence[str], options: object) -> None:
         stamps = [stamp(path) for path in paths]
         self.path = cache_folder() / f"{hashlib.sha256(slot.encode()).hexdigest()[:20]}.runs"
@@ -34,7 +36,7 @@ class Entry:
             content, checksum = whole[:-4], whole[-4:].tobytes()
             end = len(content) - 8 - int.from_bytes(content[-8:].tobytes())
             index = json.loads(content[end:-8].tobytes())
-            if index["key"] == self.key and _checksum([content.data]) == checksum:
+            if index["key"] == self.key and _checksum(content) == checksum:
                 rois, counts = tuple(index["rois"]), index["runs"]
                 frames = (
                     content[:end].view(np.float32).reshape(sum(c[0] for c in counts), len(rois))
@@ -57,15 +59,18 @@ class Entry:
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with draft_of(self.path) as draft:
                 draft.touch(0o600)  # these are people's scans
-                write_to_disk(draft, [*pieces, _checksum(pieces)])
+                write_to_disk(draft, pieces)
+                checksum = _checksum(np.memmap(draft, mode="r"))
+                with draft.open("ab") as file:
+                    file.write(checksum)
                 draft.replace(self.path)
 
 
-def _checksum(pieces: Sequence[bytes | memoryview]) -> bytes:
-    checksum = 0
-    for piece in pieces:
-        checksum = zlib.crc32(piece, checksum)
-    return checksum.to_bytes(4)
+def _checksum(content: NDArray[np.uint8]) -> bytes:
+    """A CRC of each block's sum, which takes a quarter of the time of a CRC of every byte."""
+    whole = len(content) - len(content) % BLOCK
+    sums = content[:whole].view(np.uint64).reshape(-1, BLOCK // 8).sum(1)
+    return zlib.crc32(sums.tobytes() + content[whole:].tobytes()).to_bytes(4)
 
 
 def settled(changed_ns: int) -> bool:

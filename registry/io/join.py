@@ -64,28 +64,8 @@ def join(
 
     A subject takes their id from their files, so that retyping a sheet changes no fold.
     """
-    by_id: dict[str, Person] = {}
-    for person in people:
-        other = by_id.setdefault(id_key(person.id), person)
-        if other is not person and repr(other) != repr(person):
-            raise BenchError(
-                f"The sheet has two different rows for one id: {other.id} and {person.id}."
-            )
-    owned: dict[str, list[Scan]] = defaultdict(list)
-    for scan in scans:
-        (own := owned[id_key(scan.subject)]).append(scan)
-        if own[0].subject != scan.subject:
-            raise BenchError(
-                f"The ids {own[0].subject} and {scan.subject} would be one subject: "
-                f"see {own[0].path} and {scan.path}. Rename one."
-            )
-
-    left_out: dict[str, list[str]] = defaultdict(list)
-    for key, person in by_id.items():
-        if reason := person.left_out or (key not in owned and "labelled but with no series"):
-            left_out[reason].append(owned[key][0].subject if key in owned else person.id)
-    for key in owned.keys() - by_id.keys():
-        left_out["with a series but not in the sheet"].append(owned[key][0].subject)
+    by_id, owned = _people_by_id(people), _scans_by_id(scans)
+    left_out = _unmatched(by_id, owned)
     matched = sorted(key for key in by_id.keys() & owned.keys() if not by_id[key].left_out)
     if not matched:
         why = "; ".join(
@@ -110,6 +90,40 @@ def join(
     unknown = frozenset(s.id for s in subjects if by_id[id_key(s.id)].label is None)
     details |= {"holdout": holdout, "left_out": reasons, "unlabelled": unknown}
     return Cohort(name, subjects, rois, **details)
+
+
+def _people_by_id(people: Iterable[Person]) -> dict[str, Person]:
+    by_id: dict[str, Person] = {}
+    for person in people:
+        other = by_id.setdefault(id_key(person.id), person)
+        if other is not person and repr(other) != repr(person):
+            raise BenchError(
+                f"The sheet has two different rows for one id: {other.id} and {person.id}."
+            )
+    return by_id
+
+
+def _scans_by_id(scans: Iterable[Scan]) -> dict[str, list[Scan]]:
+    owned: dict[str, list[Scan]] = defaultdict(list)
+    for scan in scans:
+        (own := owned[id_key(scan.subject)]).append(scan)
+        if own[0].subject != scan.subject:
+            raise BenchError(
+                f"The ids {own[0].subject} and {scan.subject} would be one subject: "
+                f"see {own[0].path} and {scan.path}. Rename one."
+            )
+    return owned
+
+
+def _unmatched(by_id: dict[str, Person], owned: dict[str, list[Scan]]) -> dict[str, list[str]]:
+    """The ids of those who are left out, by the reason."""
+    left_out: dict[str, list[str]] = defaultdict(list)
+    for key, person in by_id.items():
+        if reason := person.left_out or (key not in owned and "labelled but with no series"):
+            left_out[reason].append(owned[key][0].subject if key in owned else person.id)
+    for key in owned.keys() - by_id.keys():
+        left_out["with a series but not in the sheet"].append(owned[key][0].subject)
+    return left_out
 
 
 def _subject(person: Person, pairs: Sequence[tuple[Scan, Run]]) -> Subject:

@@ -1,11 +1,10 @@
 """A matrix written as text: which cells are numbers, and which are titles, headers and labels."""
 
 import csv
-import functools
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,17 @@ from numpy.typing import NDArray
 from .cells import MISSING, NUMBER, tidy
 
 Names = list[str] | None
+Values = NDArray[np.float64]
+Lines = list[tuple[int, str]]  # each with its number in the file
 # In a series, -999 is a value like any other.
 ABSENT = (MISSING - {"-999", "-9999"}) | {"-nan", "inf", "-inf", "+inf"}
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    width: int  # cells in a line
+    labels: int  # how many of those are names, and come first
+    trailing: bool  # whether lines end with the delimiter
 
 
 def check_shape(shape: Sequence[int], limits: tuple[int, int], spare: int = 0) -> None:
@@ -25,59 +33,77 @@ def check_shape(shape: Sequence[int], limits: tuple[int, int], spare: int = 0) -
         )
 
 
-def parse_matrix(text: str, limits: tuple[int, int]) -> tuple[NDArray[np.float64], Names, Names]:
+def parse_matrix(text: str, limits: tuple[int, int]) -> tuple[Values, Names, Names]:
     """The values, the rows' names and the columns' names. A problem is a ValueError."""
-    numbered = [
-        (n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;"\xa0-')
-    ]
-    body = [(n, line) for n, line in numbered if not _is_comment(line)]
+    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;"\xa0-')]
+    body = [(n, line) for n, line in lines if not _is_comment(line)]
     if len(body) < 2:
         raise ValueError("it has fewer than 2 rows of numbers")
-    delimiter = _delimiter(body[len(body) // 2][1])
-    typical = _cut(body[len(body) // 2][1], delimiter)
-    check_shape((len(body), len(typical)), limits, spare=50)
-    # Leading columns of names: 3dROIstats has two. One word among numbers is a mistake, not a name.
-    starts = [_cut(line[:200], delimiter)[0] for _, line in body[len(body) // 2 :][:3]]
-    labels = 2 if typical[2:] and typical[1].endswith("]") else int(not any(map(_is_value, starts)))
-    if len(typical) <= labels:
-        raise ValueError(f"line {body[len(body) // 2][0]} is {typical[0][:30]!r}, not numbers")
+    dialect = _dialect(body[len(body) // 2 :][:3])
+    check_shape((len(body), dialect.width), limits, spare=50)
+    header, body = _take_header(body, dialect)
+    header = header or _commented_header(
+        [line for n, line in lines[:50] if n < body[0][0]], dialect
+    )
 
-    header = None
-    while len(body) > 1 and _is_words(cells := _cut(body[0][1], delimiter), labels):
-        if sum(map(bool, cells)) > len(typical) / 2:  # or else it is a title
-            if header is not None:
-                raise ValueError(f"line {body[0][0]} is a second header. Keep one")
-            header = cells
-        body.pop(0)
-    if header is None and (comments := [line for n, line in numbered[:50] if n < body[0][0]]):
-        cells = _cut(comments[-1].replace("#", "").strip(), delimiter)
-        header = cells if len(cells) == len(typical) and _is_comment(comments[-1]) else None
-
-    rows, values = _rows(body, delimiter, len(typical), labels)
-    if not typical[-1] and np.isnan(values[:, -1]).all() and not (header and header[-1]):
-        values = values[:, :-1]  # every line ends with the delimiter
-        header = header[:-1] if header and not header[-1] else header
-    if (
-        header is None
-        and values.size
-        and _is_numbering(values[0], values[1:], f"line {body[0][0]}")
-    ):
-        header = ["" if math.isnan(v) else f"{v:.0f}" for v in values[0]]
-        header, values, rows = [""] * labels + header, values[1:], rows and rows[1:]
-    unnamed_first = header is not None and (not header[0] or len(header) == values.shape[1] - 1)
-    if (
-        values.size
-        and not labels
-        and (unnamed_first or _is_numbering(values[:, 0], values[:, 1:], "column 1"))
-    ):
-        rows, values, labels = [f"{v:g}" for v in values[:, 0]], values[:, 1:], 1
+    rows, values = _rows(body, dialect)
+    if dialect.trailing and np.isnan(values[:, -1]).all() and not (header and header[-1]):
+        values, header = values[:, :-1], header and header[:-1]
+    values, rows, header = _take_numbering(values, rows, header, f"line {body[0][0]}", dialect)
     if not values.size:
         raise ValueError("it has labels and no numbers")
     if header is not None:
-        if len(header) not in (values.shape[1], values.shape[1] + labels):
+        if len(header) - values.shape[1] not in (0, dialect.labels or int(rows is not None)):
             raise ValueError(f"its header has {len(header)} names for {values.shape[1]} columns")
         header = [tidy(name).removeprefix("Mean_") for name in header[-values.shape[1] :]]
     check_shape(values.shape, limits)
+    return values, rows, header
+
+
+def _dialect(sample: Lines) -> Dialect:
+    """From a few lines in the middle, where no title or header is."""
+    number, line = sample[0]
+    delimiter = next((sign for sign in "\t;|" if sign in line.strip()), " ")
+    if delimiter == " " and "," in line and not re.search(r"[0-9] +[-+]?[0-9]", line[-200:]):
+        delimiter = ","
+    cells, starts = _cut(line, delimiter), [_cut(text[:200], delimiter)[0] for _, text in sample]
+    # 3dROIstats has two columns of names. One word among numbers is a mistake, not a name.
+    labels = 2 if cells[2:] and cells[1].endswith("]") else int({*map(_value, starts)} == {None})
+    if len(cells) <= labels:
+        raise ValueError(f"line {number} is {cells[0][:30]!r}, not numbers")
+    return Dialect(delimiter, len(cells), labels, trailing=not cells[-1])
+
+
+def _take_header(body: Lines, dialect: Dialect) -> tuple[Names, Lines]:
+    """The header, if there is one, and the lines below it and any title."""
+    header = None
+    while len(body) > 1 and _is_words(cells := _cut(body[0][1], dialect.delimiter), dialect.labels):
+        if sum(map(bool, cells)) > dialect.width / 2:  # or else it is a title
+            if header is not None:
+                raise ValueError(f"line {body[0][0]} is a second header. Keep one")
+            header = cells
+        body = body[1:]
+    return header, body
+
+
+def _commented_header(above: list[str], dialect: Dialect) -> Names:
+    if not above or not _is_comment(above[-1]):
+        return None
+    cells = _cut(above[-1].replace("#", "").strip(), dialect.delimiter)
+    return cells if len(cells) == dialect.width else None
+
+
+def _take_numbering(
+    values: Values, rows: Names, header: Names, first_line: str, dialect: Dialect
+) -> tuple[Values, Names, Names]:
+    """A first row or column of numbers that only count the others becomes their names."""
+    if header is None and values.size and _is_numbering(values[0], values[1:], first_line):
+        header = [""] * dialect.labels + ["" if math.isnan(v) else f"{v:.0f}" for v in values[0]]
+        values, rows = values[1:], rows and rows[1:]
+    if values.size and not dialect.labels:
+        unnamed = header is not None and (not header[0] or len(header) == values.shape[1] - 1)
+        if unnamed or _is_numbering(values[:, 0], values[:, 1:], "column 1"):
+            values, rows = values[:, 1:], [f"{v:g}" for v in values[:, 0]]
     return values, rows, header
 
 
@@ -86,28 +112,15 @@ def _is_comment(line: str) -> bool:
     return line.lstrip()[:1] in "#%" and not re.match(r"\s*#(N/A|[A-Z0/]+[!?])", line)
 
 
-def _delimiter(line: str) -> str:
-    for delimiter in "\t;|":
-        if delimiter in line.strip():
-            return delimiter
-    return "," if "," in line and not re.search(r"[0-9] +[-+]?[0-9]", line[-200:]) else " "
-
-
 def _cut(line: str, delimiter: str) -> list[str]:
-    if '"' in line:
-        cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
-    else:
-        cells = line.split(None if delimiter == " " else delimiter)
+    line = " ".join(line.split()) if delimiter == " " else line.strip(" ")
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 
 def _value(cell: str) -> float | None:
     cell = cell.replace("−", "-").replace(",", ".")
     return float(cell) if NUMBER.fullmatch(cell) else math.nan if cell.lower() in ABSENT else None
-
-
-def _is_value(cell: str) -> bool:
-    return _value(cell) is not None
 
 
 def _is_words(cells: list[str], labels: int) -> bool:
@@ -117,7 +130,7 @@ def _is_words(cells: list[str], labels: int) -> bool:
     return sample.count(None) >= len(sample) / 2 and (not sample or sample[0] is None)
 
 
-def _is_numbering(first: NDArray[np.float64], rest: NDArray[np.float64], where: str) -> bool:
+def _is_numbering(first: Values, rest: Values, where: str) -> bool:
     """Whether a row or column labels the others: even steps, or rising whole numbers."""
     first = first[1:] if math.isnan(first[0]) else first  # the corner of a labelled table
     if len(first) < 2 or not np.isfinite(first).all():
@@ -135,16 +148,11 @@ def _is_numbering(first: NDArray[np.float64], rest: NDArray[np.float64], where: 
     return False
 
 
-def _rows(
-    body: list[tuple[int, str]], delimiter: str, width: int, labels: int
-) -> tuple[Names, NDArray[np.float64]]:
+def _rows(body: Lines, dialect: Dialect) -> tuple[Names, Values]:
+    delimiter, width, labels, _ = dialect
     lines = [" ".join(line.split()) if delimiter == " " else line for _, line in body]
-    if all(line.count(delimiter) == width - 1 and '"' not in line for line in lines):
-        cut = [line.split(delimiter, labels) for line in lines]
-        values = _convert(delimiter.join(cells[-1] for cells in cut).replace(delimiter, "\n"))
-        if values is not None and len(values) == len(lines) * (width - labels):
-            names = [tidy(cells[0]) for cells in cut] if labels else None
-            return names, values.reshape(len(lines), -1)
+    if (values := _convert("\n".join(lines), dialect)) is not None:
+        return [tidy(line.partition(delimiter)[0]) for line in lines] if labels else None, values
 
     # Cell by cell: for quotes, decimal commas and odd spellings, and to say where a fault is.
     names, rows = [], []
@@ -166,29 +174,23 @@ def _rows(
     return (names if labels else None), np.array(rows, dtype=np.float64)
 
 
-def _convert(column: str) -> NDArray[np.float64] | None:
-    """Plain numbers, one to a line, or None. Arrow is exact, quick, and releases the GIL."""
-    if (arrow := _arrow()) is None:
+def _convert(text: str, dialect: Dialect) -> Values | None:
+    """Rows of plain numbers, or None. Arrow is exact, and releases the GIL."""
+    import pyarrow.csv
+
+    if '"' in text:
         return None
+    names = [*map(str, range(dialect.width))]
+    types = dict.fromkeys(names[dialect.labels :], pyarrow.float64())
     try:
-        table = arrow.csv.read_csv(
-            arrow.py_buffer(
-                f"{column}\n".replace("\n\n", "\nnan\n").replace("n/a", "nan").encode()
+        (batch,) = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 29),
+            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, include_columns=[*types], null_values=["", "n/a"]
             ),
-            arrow.csv.ReadOptions(column_names=["v"], use_threads=False, block_size=1 << 29),
-            arrow.csv.ParseOptions(ignore_empty_lines=False, quote_char=False),
-            arrow.csv.ConvertOptions(column_types={"v": arrow.float64()}, null_values=[]),
-        )
-    except arrow.ArrowInvalid:
+        ).to_batches()
+    except pyarrow.ArrowInvalid:
         return None
-    chunks = table.column(0).chunks
-    return np.concatenate([np.frombuffer(c.buffers()[1], np.float64, len(c)) for c in chunks])
-
-
-@functools.cache
-def _arrow() -> Any:
-    try:
-        import pyarrow.csv
-    except ImportError:  # as on some GPU images. Cell by cell gives the same values.
-        return None
-    return pyarrow
+    return np.array(batch.to_tensor(null_to_nan=True))

@@ -20,7 +20,7 @@ def read_runs(
     paths: Sequence[str], layout: Layout, variable: str | None, slot: str
 ) -> tuple[Rois, list[Run]]:
     """The ROIs of all the files, and a run for each. `slot` names their place in the cache."""
-    entry = cache.Entry(slot, paths, (layout, variable))
+    entry = cache.CachedRuns(slot, paths, (layout, variable))
     if found := entry.load():
         return found
 

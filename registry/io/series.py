@@ -1,5 +1,6 @@
 """One file of ROI series, in any of the formats that labs keep them in."""
 
+import csv
 import os
 import zlib
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ def read_series(
     """`layout` says which way the matrix lies. The shape never does. `variable` is for a .mat."""
     suffix, turned = os.path.splitext(path)[1].lower(), layout == "roi_by_time"
     limits = (MAX_ROIS, MAX_FRAMES) if turned else (MAX_FRAMES, MAX_ROIS)
-    with reading(path, zlib.error):
+    with reading(path, zlib.error, csv.Error):
         check_size(path, size := os.path.getsize(path))
         if not size:
             raise ValueError("it is empty")

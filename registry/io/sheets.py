@@ -137,7 +137,10 @@ def _filled(rows: Iterable[Cells]) -> Iterator[tuple[int, Cells]]:
 
 
 def _text(path: str | Path) -> dict[str, Iterator[tuple[int, Cells]]]:
-    """The file as each delimiter would cut it."""
+    """The file as each delimiter would cut it.
+
+    By `csv` and not by pandas, whose import alone adds a third to a run on a cached cohort.
+    """
     text = read_table_text(path)
 
     unpaired = text.count('"') % 2

@@ -6,10 +6,32 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import BenchError, suggest
-from ..protocols import CONTRACTS, Preset
+from ..protocols import Dataset, Decoder, Embedding, Estimator, Head, Preset, RecipePlugin, Split
+from ..traits import Traits, traits
 from .discovery import Entry, entries, find
 from .names import Term, parse, spell
 from .parameters import REQUIRED, Parameter, bind, parameters
+
+
+def _members(protocol: type) -> list[str]:
+    return [name for name in vars(protocol) if not name.startswith("_")]
+
+
+# The attributes that a plugin of each kind must have: all those of any one option.
+NETWORK = ["build", "recipe", "takes"]
+CONTRACTS = {
+    "backbones": [NETWORK],
+    "baselines": [_members(Estimator), NETWORK],
+    "embeddings": [_members(Embedding)],
+    "decoders": [_members(Decoder)],
+    "heads": [_members(Head)],
+    "recipes": [_members(RecipePlugin)],
+    "datasets": [_members(Dataset)],
+    "splits": [_members(Split)],
+    # Mask and Kernel are in `nn`, which is not imported for this since it imports torch.
+    "masks": [["keep", "axis", "layer"]],
+    "kernels": [["operations", "devices", "priority", "role", "opt_in", "supports", "run"]],
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +47,10 @@ class Part:
     @property
     def word(self) -> str:
         return self.entry.name
+
+    @property
+    def traits(self) -> Traits:
+        return traits(self.factory)
 
     @property
     def parameters(self) -> dict[str, Parameter]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..errors import BenchError
 from ..protocols import Network, Parts
 from ..recipe import Recipe
+from ..traits import traits
 from .discovery import MODEL_KINDS, entries
 from .names import parse
 from .parts import Part, load, resolve_term
@@ -25,7 +26,7 @@ class Spec:
         """The recipe before any `--set`. A network has one, as may an estimator that trains one."""
         base = self.base.create()
         if not isinstance(base, Network):
-            return getattr(base, "recipe", None)
+            return traits(base).recipe
         chosen = [part.create() for part in self.parts if part.kind == "recipes"]
         return chosen[0].revise(base.recipe) if chosen else base.recipe
 

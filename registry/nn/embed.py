@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from ..errors import BenchError
-from ..protocols import Axis, Embedding, Shape, reads_of
+from ..protocols import Axis, Embedding, Shape
+from ..traits import traits
 from .batch import Batch
 
 
@@ -12,7 +13,7 @@ class Embed(nn.Module):
 
     def __init__(self, embedding: Embedding, axis: Axis, shape: Shape, width: int) -> None:
         super().__init__()
-        self.axis, self.reads = axis, reads_of(embedding)
+        self.axis, self.reads = axis, traits(embedding).reads
         if shape.whole and axis == "roi" and self.reads == "crops":
             raise BenchError(
                 f"The embedding {type(embedding).__name__} needs series of one length, "

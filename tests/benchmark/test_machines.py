@@ -96,11 +96,11 @@ def gpus(monkeypatch):
 def test_a_gpu_that_cannot_be_used_is_passed_over_with_the_reason(
     gpus, capsys, capability, driver, why
 ):
-    tasks = plan_sweep("masks", data=DATA).tasks
+    jobs = plan_sweep("masks", data=DATA).jobs
     gpus([capability], driver)
     assert devices.choose_device("auto").type == "cpu"
     assert why in capsys.readouterr().err
-    assert {device for device, _ in local.share(tasks, 2, "auto")} == {"auto"}
+    assert {device for device, _ in local.share(jobs, 2, "auto")} == {"auto"}
     with pytest.raises(BenchError, match=why):
         devices.choose_device("cuda")
 
@@ -136,7 +136,7 @@ def test_slurm_is_asked_for_memory_once_and_a_gpu_that_it_gives_must_work(monkey
     monkeypatch.setattr(submitit, "SlurmExecutor", Recording)
     plan = plan_sweep("controls", data=DATA)
     (bundle,) = slurm._submit(
-        plan, [plan.tasks], "auto", Slurm(gpus=1, options={"mem-per-cpu": "4G"})
+        plan, [plan.jobs], "auto", Slurm(gpus=1, options={"mem-per-cpu": "4G"})
     )
     script = submitit.slurm.slurm._make_sbatch_string("true", "logs", **asked)
     assert ("--mem-per-cpu=4G" in script, "--mem=" in script) == (True, False)

@@ -42,25 +42,25 @@ def test_sc_cnn_epoch(benchmark, adhd200, mode):
     train = Subjects.of(adhd200, np.linspace(0, 581, 372, dtype=int), ["series", "labels"])
     trainer = Model.named("sc_cnn_attention").estimator(JobContext(0, 0, "cpu"))
     trainer.prepare(train)
-    feed, labels = trainer.feed(train), torch.tensor(train.labels).float()
-    batches = feed.epoch(np.random.default_rng(0), train.labels, False)
+    loader, labels = trainer.loader(train), torch.tensor(train.labels).float()
+    batches = loader.epoch(np.random.default_rng(0), train.labels, False)
     weights = {k: t.clone().requires_grad_() for k, t in trainer.module.state_dict().items()}
     adam = torch.optim.Adam(weights.values(), 0.01, fused=True)
     forward = torch.compile(stock.sc_cnn_logits) if "compile" in mode else stock.sc_cnn_logits
 
     def theirs():
-        for picks in batches:
+        for indices in batches:
             adam.zero_grad()
             with torch.autocast("cpu", torch.bfloat16, enabled="bfloat16" in mode):
-                out = forward(weights, feed.batch(picks).series, torch.tensor(picks.lengths))
-            loss = F.binary_cross_entropy_with_logits(out.float(), labels[picks.subjects])
+                out = forward(weights, loader.batch(indices).series, torch.tensor(indices.lengths))
+            loss = F.binary_cross_entropy_with_logits(out.float(), labels[indices.subjects])
             loss.backward()
             adam.step()
         return loss
 
     def ours():
         with trainer.engine() as engine:
-            steps = [(feed.batch(p), labels[p.subjects], p.subjects.int()) for p in batches]
+            steps = [(loader.batch(p), labels[p.subjects], p.subjects.int()) for p in batches]
             return sum(engine.step(*step) for step in steps)
 
     benchmark.group = "epoch of sc_cnn_attention"

@@ -70,6 +70,6 @@ def test_error_is_at_most_twice_plain_pytorchs(compute, shape, dtype):
     call, gradient = Case(None, shape, dtype, CPU).inputs()
     compute.require(gradient.dtype)
     ours, plain = (errors(run, call, gradient, gradient.dtype) for run in (compute, Plain().run))
-    # The bias's gradient is one number, whose error is luck: judge it against the others' too.
+    # The bias's gradient is one number, whose error is luck: validation it against the others' too.
     plain[-1] = max(plain)
     assert (np.array(ours) <= 2 * np.array(plain)).all(), (ours, plain)

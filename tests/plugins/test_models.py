@@ -14,9 +14,9 @@ from torch import nn
 from boldbench.benchmark import describe, list_plugins, load_cohort, run
 from boldbench.benchmark.runs.model import Model
 from boldbench.plugins.baselines import bolt, stack
+from boldbench.plugins.baselines._linear import fit_linear
 from boldbench.plugins.baselines.brainnetcnn import EdgeToEdge
 from boldbench.plugins.baselines.fc_hat import hyperedges
-from boldbench.plugins.baselines.linear import fit_linear
 from boldbench.plugins.decoders.additive import Gates
 from boldbench.plugins.masks.dilated import Dilated
 from boldbench.registry import BenchError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from boldbench.registry import Cohort, Fold, Run, Subject, deal
+from boldbench.registry import Cohort, Fold, Run, Subject, stratify
 
 
 class Waves:
@@ -23,5 +23,5 @@ class Halves:
     """One fold, which tests on half of the cohort."""
 
     def split(self, cohort: Cohort) -> list[Fold]:
-        tested, _ = deal(cohort, range(len(cohort)), 2, "halves")
+        tested, _ = stratify(cohort, range(len(cohort)), 2, "halves")
         return [Fold.holding_out(cohort, tested, seed=0)]

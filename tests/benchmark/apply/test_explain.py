@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils import Bunch
 
 from boldbench.benchmark import explain, load_cohort, run
-from boldbench.benchmark.apply.importance import Tally
+from boldbench.benchmark.apply.importance import ImportanceSums
 from boldbench.benchmark.apply.regions import load_regions
 from boldbench.benchmark.data.loading import split_cohort
 from boldbench.plugins.baselines.prevalence import Majority
@@ -56,7 +56,11 @@ def test_with_no_effect_nothing_is_stable():
 def test_stability_has_few_false_alarms_with_the_model_refitted():
     alarms = 0
     for seed in range(200):
-        rng, tally, fold = np.random.default_rng(seed), Tally(range(200)), np.arange(200) // 40
+        rng, tally, fold = (
+            np.random.default_rng(seed),
+            ImportanceSums(range(200)),
+            np.arange(200) // 40,
+        )
         features, labels = rng.normal(size=(200, 30, 8)), np.arange(200) % 2
         for held in range(5):
             weights = np.tensordot(labels[fold != held] - 0.5, features[fold != held], 1)

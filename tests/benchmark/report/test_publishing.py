@@ -168,6 +168,10 @@ def test_a_labs_scores_are_published_only_when_asked_for(bench):
     assert bench("leaderboard --share-scores").exit_code == 0
     assert score in next(OUT.glob("*/scores/pheno*")).read_bytes()
     assert check_leaderboard(data="lab.toml") == []
+    shutil.rmtree(OUT / "lab-kfold3/scores")
+    shutil.rmtree("results")
+    leaderboard()
+    assert ({*rows("lab-kfold3")}, check_leaderboard()) == ({"pheno", "corr"}, [])
 
 
 def test_a_cohort_that_is_made_from_a_public_one_is_private(cohort):
@@ -210,11 +214,13 @@ def test_rows_and_pages_of_one_name_say_how_they_differ(cohort):
 )
 def test_a_users_own_file_is_never_replaced(name):
     (OUT / name).parent.mkdir(parents=True)
-    (OUT / name).write_text('{"mine": 1}')
+    (OUT / name).write_text(
+        mine := 'name = "mine"\ndata = "demo"\nphenotypes = true # for boldbench'
+    )
     scored("site")
     with pytest.raises(BenchError, match=f"{name} is not a leaderboard's"):
         leaderboard()
-    assert [path.read_text() for path in OUT.rglob("*") if path.is_file()] == ['{"mine": 1}']
+    assert [path.read_text() for path in OUT.rglob("*") if path.is_file()] == [mine]
 
 
 def test_a_users_own_summary_is_no_page_and_a_damaged_one_of_ours_is_named():

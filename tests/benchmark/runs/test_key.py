@@ -89,7 +89,7 @@ def test_a_helper_in_another_folder_is_followed(monkeypatch, where):
             Path("lib/helper.py").write_text(f"def score():\n    return {value}\n")
             assert from_file(text) == (cached, value)
     finally:
-        del sys.modules["helper"]
+        sys.modules.pop("helper", None)
 
 
 def test_a_module_that_was_edited_after_its_import_spoils_no_key(cell, monkeypatch):

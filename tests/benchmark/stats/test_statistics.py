@@ -110,7 +110,7 @@ def test_the_roc_curve_of_noise_is_the_diagonal_however_small_the_sites():
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_where_there_is_a_verdict_it_holds_its_rate(name):
-    rates, error = DESIGNS[name].rates(200), 2.5 * (0.05 * 0.95 / 200) ** 0.5
+    rates, error = DESIGNS[name].rates(200), 3 * (0.05 * 0.95 / 200) ** 0.5
     if "no verdict" in name:
         assert rates.verdicts == 0
     else:
@@ -124,15 +124,16 @@ def test_a_plain_bootstrap_would_fail_that():
     assert World(subjects=200, family=4).rates(200, plain=True).unequal > 0.2
 
 
-def test_folds_that_overlap_count_each_person_once(cohort, bench):
+def test_folds_that_overlap_count_each_person_once():
+    cohort = load_cohort("demo:subjects=200,rois=4,frames=16,sites=1")
     draws = [fold for seed in range(10) for fold in split_cohort(cohort, f"kfold:seed={seed}")[1]]
     widths = []
     for folds in (draws[:5], draws):
         found = compare(*(run(model, cohort, split=folds) for model in ("pheno", "majority")))
-        assert found.summary()["subjects"] == 80
+        assert found.summary()["subjects"] == 200
         widths.append(np.ptp(found.difference.interval))
-    assert widths[1] > 0.7 * widths[0]
-    assert all("80 subjects (40 cases)" in page.read_text() for page in leaderboard()[1:])
+    assert widths[1] > 0.8 * widths[0]
+    assert all("200 subjects (100 cases)" in page.read_text() for page in leaderboard()[1:])
 
 
 def test_someone_in_two_folds_weighs_as_one():

@@ -5,7 +5,7 @@ from athena import write_run, write_sheet
 
 from boldbench.benchmark.runs.model import Model
 from boldbench.benchmark.sweeps.plan import plan_sweep
-from boldbench.benchmark.sweeps.suite import built_in_suites, load_suite
+from boldbench.benchmark.sweeps.suite_file import built_in_suites, load_suite
 from boldbench.plugins.datasets import adhd200
 from boldbench.registry import resolve
 
@@ -49,7 +49,7 @@ def test_every_paper_suite_is_in_one_of_those_two():
 @pytest.mark.parametrize("name", built_in_suites())
 def test_each_reported_model_is_one_that_the_suite_runs(name):
     plan = plan_sweep(name, data="demo:subjects=40,rois=4")
-    models = {experiment.record["model"] for experiment, _ in plan.seeds.values()}
+    models = {experiment.record.model for experiment, _ in plan.seeds.values()}
     for section in plan.suite.sections:
         assert {resolve(one.model).name for one in section.reported if one.model} <= models
 

@@ -119,7 +119,7 @@ def test_grids_and_recipe_keys_apply_where_they_have_a_meaning():
         ('model = ["site"]', "Did you mean 'models'"),
         ('models = ["sight"]', "Did you mean 'site'"),
         ('models = ["site"]\nseeds = ["0"]', "seeds takes a whole number"),
-        ('models = ["site"]\nseeds = [-1]', "a seed is a whole number from 0"),
+        ('models = ["site"]\nseeds = [-1]', "seeds takes a whole number >= 0. Got -1"),
         ('models = ["site"]\n[recipe]\nepoch = 2', "Did you mean 'epochs'"),
         ("models = []", "empty list"),
         ("models = [site]", "Cannot read suite.toml as TOML"),
@@ -258,12 +258,12 @@ def test_results_of_two_machines_merge_by_copying():
 
 
 def test_workers_share_the_cores_the_gpus_and_one_copy_of_the_cohort(cohort, monkeypatch):
-    tasks = plan_sweep(suite(f'seeds = [0, 1, 2]\nmodels = ["{NET}"]')).tasks
+    jobs = plan_sweep(suite(f'seeds = [0, 1, 2]\nmodels = ["{NET}"]')).jobs
     monkeypatch.setattr(local, "cores", lambda: 8)
-    assert local.share(tasks, 3, "cpu") == [("cpu", 2), ("cpu", 3), ("cpu", 3)]
-    assert local.share(tasks, 50, "cpu") == [("cpu", 1)] * 8
+    assert local.share(jobs, 3, "cpu") == [("cpu", 2), ("cpu", 3), ("cpu", 3)]
+    assert local.share(jobs, 50, "cpu") == [("cpu", 1)] * 8
     monkeypatch.setattr(devices, "usable_gpus", lambda: (["cuda:0", "cuda:1"], ""))
-    assert local.share(tasks, 4, "auto") == [("cuda:0", 4), ("cuda:1", 4)]
+    assert local.share(jobs, 4, "auto") == [("cuda:0", 4), ("cuda:1", 4)]
     with snapshot.write_snapshot(cohort) as file:
         mapped = snapshot.read_snapshot(file.fileno())
     assert not mapped.subjects[0].runs[0].series.flags.owndata

@@ -11,7 +11,7 @@ from boldbench.benchmark import load_cohort, run
 from boldbench.benchmark.data.loading import split_cohort
 from boldbench.benchmark.runs.model import Model
 from boldbench.benchmark.training import engine, trainer
-from boldbench.benchmark.training.batches import Diet, Feed
+from boldbench.benchmark.training.batches import InputPlan, Loader
 from boldbench.registry import BenchError, Network, Recipe, Run, Subjects, register
 from boldbench.registry.nn import Batch, drawing_from
 
@@ -46,21 +46,25 @@ def register_probe(layer):
 def test_chunked_steps_equal_torchs_steps_on_the_whole_batch(optimizer, monkeypatch):
     monkeypatch.setattr(engine, "CHUNK_TOKENS", 440)  # 11 subjects in uneven chunks of up to 3
     recipe = Recipe(optimizer=optimizer, weight_decay=0.1, precision="float32")
-    ours = Model.named(TINY).module(rois=12)
+    # In float64, since Adam magnifies the rounding in a gradient that is truly zero: a key's bias.
+    ours = Model.named(TINY).module(rois=12).double()
     theirs = copy.deepcopy(ours)
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[optimizer]
     adam = kind(theirs.parameters(), recipe.lr, weight_decay=0.1)
     torch.manual_seed(0)
-    batch, labels = Batch(torch.randn(11, 60, 12), torch.randn(11, 4)), torch.rand(11).round()
+    batch, labels = (
+        Batch(torch.randn(11, 60, 12).double(), torch.randn(11, 4).double()),
+        torch.rand(11).round(),
+    )
     with engine.Engine(ours, recipe, CPU, Network()) as stepping:
         for keys in torch.randint(2**31, (4, 11), dtype=torch.int32):
             with drawing_from(keys):
-                loss = F.binary_cross_entropy_with_logits(theirs(batch), labels)
+                loss = F.binary_cross_entropy_with_logits(theirs(batch).float(), labels)
             adam.zero_grad()
             loss.backward()
             adam.step()
             torch.testing.assert_close(stepping.step(batch, labels, keys), loss)
-    torch.testing.assert_close(ours.head.state_dict(), theirs.head.state_dict(), atol=1e-5, rtol=0)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-5, rtol=0)
 
 
 def test_scores_do_not_depend_on_the_number_of_threads(cohort, threads):
@@ -86,8 +90,8 @@ def test_torchs_own_dropout_and_batch_norm_train_repeatably(cohort, layer, monke
 def test_the_best_epochs_weights_are_saved_and_patience_stops_training(cohort):
     result = run(TINY, cohort, recipe={"lr": 1e-2, "patience": 3, "precision": "float32"})
     (fit,) = result.jobs[0].provenance.networks
-    losses, (fold,) = fit["validation_losses"], split_cohort(cohort, None)[1]
-    assert len(losses) == fit["best_epoch"] + 3 < 30
+    losses, (fold,) = fit.validation_losses, split_cohort(cohort, None)[1]
+    assert len(losses) == fit.best_epoch + 3 < 30
     validation = Subjects.of(cohort, fold.validation, ["series", "phenotypes", "labels"])
     scores = result.estimator().predict(validation)
     loss = -np.log(np.where(validation.labels, scores, 1 - scores)).mean()
@@ -121,35 +125,37 @@ def test_the_logits_of_runs_are_averaged_however_short_they_are(cohort):
 
 def test_crops_cover_every_run_and_stay_inside_it():
     long, other, short = (Run(np.arange(n)[:, None]) for n in (8, 7, 4))
-    feed = Feed(
-        [(long, other), (short,)], np.empty((2, 0)), Diet("crops", False, Recipe(crop=6)), CPU
+    loader = Loader(
+        [(long, other), (short,)], np.empty((2, 0)), InputPlan("crops", False, Recipe(crop=6)), CPU
     )
     rng, seen = np.random.default_rng(0), set()
     for _ in range(100):
-        (picks,) = feed.epoch(rng, np.arange(2), False)
-        seen |= set(map(tuple, feed.batch(picks).series[..., 0].tolist()))
+        (indices,) = loader.epoch(rng, np.arange(2), False)
+        seen |= set(map(tuple, loader.batch(indices).series[..., 0].tolist()))
     windows = [run.series[i : i + 6] for run in (long, other) for i in range(len(run.series) - 5)]
     reflected = short.series[[1, 0, 1, 2, 3, 2]]
     assert seen == {tuple(window[:, 0].tolist()) for window in [*windows, reflected]}
-    np.testing.assert_array_equal(feed.batch(*feed.everything()).series[0], long.series[1:7])
+    np.testing.assert_array_equal(loader.batch(*loader.everything()).series[0], long.series[1:7])
 
 
 def test_several_test_crops_are_spread_from_end_to_end():
     ramp = Run(np.arange(10)[:, None])
-    feed = Feed(
-        [(ramp,)], np.empty((1, 0)), Diet("crops", False, Recipe(crop=4, test_crops=3)), CPU
+    loader = Loader(
+        [(ramp,)], np.empty((1, 0)), InputPlan("crops", False, Recipe(crop=4, test_crops=3)), CPU
     )
     expected = [ramp.series[start : start + 4] for start in (0, 3, 6)]
-    np.testing.assert_array_equal(feed.batch(*feed.everything()).series, expected)
+    np.testing.assert_array_equal(loader.batch(*loader.everything()).series, expected)
 
 
 def test_balanced_batches_hold_whole_series_and_as_many_cases_as_controls(cohort):
     runs, labels = [s.runs for s in cohort.subjects], (np.arange(80) < 20).astype(int)
-    feed = Feed(runs, np.empty((80, 0)), Diet("series", False, Model.named("sc_cnn").recipe), CPU)
-    batches = feed.epoch(np.random.default_rng(0), labels, False)
+    loader = Loader(
+        runs, np.empty((80, 0)), InputPlan("series", False, Model.named("sc_cnn").recipe), CPU
+    )
+    batches = loader.epoch(np.random.default_rng(0), labels, False)
     assert [labels[p.subjects].sum() for p in batches] == [16] * 3
     assert {int(s) for p in batches for s in p.subjects} >= {*range(20)}
-    batch = feed.batch(batches[0])
+    batch = loader.batch(batches[0])
     assert len(set(batch.lengths)) > 1
     for series, present, row in zip(batch.series, batch.present, batches[0].subjects, strict=True):
         np.testing.assert_array_equal(series[present], runs[row][0].series)
@@ -203,7 +209,7 @@ def test_an_estimator_trains_networks_through_its_context(cohort):
             return self.members[0].state()
 
     first, second = run("pair", cohort).jobs[0].provenance.networks
-    assert first["validation_losses"] != second["validation_losses"]
+    assert first.validation_losses != second.validation_losses
 
 
 def test_a_network_finds_a_planted_effect_and_none_where_there_is_none():

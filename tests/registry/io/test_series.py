@@ -25,7 +25,7 @@ def comma(value):
 @pytest.fixture(params=["arrow", "python"])
 def read(request, tmp_path, monkeypatch):
     if request.param == "python":
-        monkeypatch.setattr(matrix, "_arrow", lambda: None)
+        monkeypatch.setattr(matrix, "_convert", lambda text, dialect: None)
 
     def read(content, name="run.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)

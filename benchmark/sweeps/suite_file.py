@@ -1,0 +1,125 @@
+"""Suite files: their keys, and reading one."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ...registry import BenchError, suggest
+from ...registry.paths import user_path
+from ..data.request import CohortRequest, is_cohort_file
+from ..data.toml_files import Many, Table, convert, read_toml
+from .suite import Grid, Reported, Suite
+
+BUILT_IN = Path(__file__).with_name("suites")
+MAX_DEPTH = 4
+CRITERIA = ("loss", "auc", "auc_within_site")
+
+Seed = Annotated[int, msgspec.Meta(ge=0, le=2**32 - 1)]
+
+
+class DataTable(Table, frozen=True):
+    name: str
+    atlas: Many[str] = []
+
+
+class GridTable(Table, frozen=True):
+    model: str
+    parts: dict[str, dict[str, Many[Any]]] = {}  # each is written under its part's own name
+    recipe: dict[str, Many[Any]] = {}
+    choose_by: str = "loss"
+    atlas: str | None = None
+    seeds: Many[Seed] = []
+    phenotypes: Many[bool] = []
+
+    def __post_init__(self) -> None:
+        if (given := self.choose_by) not in CRITERIA:
+            raise ValueError(f"it cannot choose by {given!r}. {suggest(given, CRITERIA)}")
+
+
+class SuiteFile(Table, frozen=True):
+    name: str | None = None
+    version: Any = 1
+    about: str = ""
+    include: Many[str] = []
+    data: Many[str | DataTable] = []
+    atlas: Many[str] = []
+    permute_labels: Many[int] = []
+    split: Many[str] = []
+    seeds: Many[Seed] = []
+    phenotypes: Many[bool] = []
+    models: Many[str] = []
+    recipe: dict[str, Many[Any]] = {}
+    grid: Many[GridTable] = []
+    protocol: str = ""
+    reported: Many[Reported] = []
+
+
+def built_in_suites() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+
+
+def load_suite(suite: str | Path, folder: Path = Path(), depth: int = 0) -> Suite:
+    """A built-in suite by its name, or a file."""
+    if isinstance(suite, str) and suite in built_in_suites():
+        path = BUILT_IN / f"{suite}.toml"
+    elif not (path := folder / user_path(suite)).is_file():
+        hint = "" if path.suffix else suggest(str(suite), built_in_suites())
+        raise BenchError(f"There is no suite file or built-in suite called {suite}. {hint}".strip())
+    if depth > MAX_DEPTH:
+        raise BenchError(f"Suites include one another over {MAX_DEPTH} deep, or in a circle.")
+    file = convert(_with_parts_gathered(read_toml(path)), SuiteFile, str(path))
+
+    grids = [_grid(table, file) for table in (*map(GridTable, file.models), *file.grid)]
+    if not grids and not file.include:
+        raise BenchError(f'{path} has no model. Add models = ["site"], or a [[grid]].')
+    if grids and not file.data:
+        raise BenchError(f'{path} names no cohort. Add data = "demo", or a real one.')
+    return Suite(
+        name=file.name or path.stem,
+        version=str(file.version),
+        about=file.about,
+        cohorts=_cohorts(file, path.parent),
+        splits=[*file.split] or [None],
+        grids=grids,
+        reported=[replace(one, protocol=one.protocol or file.protocol) for one in file.reported],
+        included=[load_suite(name, path.parent, depth + 1) for name in file.include],
+    )
+
+
+def _with_parts_gathered(content: dict[str, Any]) -> dict[str, Any]:
+    grids = content.get("grid")
+    for grid in grids if isinstance(grids, list) else [grids]:
+        if isinstance(grid, dict):
+            tables = [key for key, value in grid.items() if isinstance(value, dict)]
+            grid["parts"] = {key: grid.pop(key) for key in tables if key != "recipe"}
+    return content
+
+
+def _cohorts(file: SuiteFile, folder: Path) -> list[CohortRequest]:
+    requests = []
+    for given in file.data:
+        table = DataTable(given) if isinstance(given, str) else given
+        name = str(folder / user_path(table.name)) if is_cohort_file(table.name) else table.name
+        atlases: list[str | None] = [atlas.lower() for atlas in table.atlas or file.atlas]
+        nulls: list[int | None] = [*file.permute_labels] or [None]
+        requests += [
+            CohortRequest(name, None, a, null) for a in atlases or [None] for null in nulls
+        ]
+    return requests
+
+
+def _grid(table: GridTable, file: SuiteFile) -> Grid:
+    return Grid(
+        model=table.model,
+        parameters={
+            f"{p}.{key}": values for p, own in table.parts.items() for key, values in own.items()
+        },
+        recipe=table.recipe,
+        shared_recipe=file.recipe,
+        seeds=sorted({*(table.seeds or file.seeds or [0])}),
+        phenotypes=table.phenotypes or file.phenotypes or [True],
+        choose_by=table.choose_by,
+        atlas=table.atlas and table.atlas.lower(),
+    )

@@ -1,0 +1,89 @@
+"""A linear classifier for many more features than subjects."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...registry import State
+from ...registry.numerics import Array, log_loss, sigmoid
+from ...registry.threads import in_threads, one_blas_thread
+
+Classifier = Literal["logistic", "svm"]
+
+# Values of C, for features that are centred and scaled to a mean squared norm of 1.
+STRENGTHS = 10.0 ** np.arange(-1, 4.1, 0.5)
+BLOCK = 2048  # features to a task
+
+
+@dataclass(frozen=True)
+class Linear:
+    weights: Array
+    intercept: float
+    c: float
+
+    def __call__(self, features: Array) -> NDArray[np.float64]:
+        """Probabilities."""
+        return sigmoid(np.einsum("sf,f->s", features, self.weights) + self.intercept)
+
+    def state(self) -> State:
+        return State({"weights": self.weights}, {"intercept": self.intercept, "c": self.c})
+
+    @classmethod
+    def restore(cls, state: State) -> "Linear":
+        return cls(state.arrays["weights"], state.values["intercept"], state.values["c"])
+
+
+def fit_linear(
+    features: Array, labels: Array, trained: int, classifier: Classifier, c: float | None = None
+) -> Linear:
+    """Choose C by the log loss of the rows from `trained` on, then fit to all the rows.
+
+    An L2 penalty keeps the weights in the span of the subjects, so the fits need only the Cholesky
+    factor of their Gram matrix: a column for each subject, in place of one for each feature.
+    """
+    from scipy.linalg import solve_triangular
+
+    mean = features.mean(0, dtype=np.float64)
+    products = gram(features, mean)
+    scale = np.trace(products) / len(labels) or 1.0
+    with one_blas_thread():
+        factor = np.linalg.cholesky(products / scale + 1e-9 * np.eye(len(labels)))
+        fitting, held_out = factor[:trained, :trained], factor[trained:, :trained]
+        tried = []
+        for strength in STRENGTHS if c is None else [c]:
+            weights, intercept = _fit(fitting, labels[:trained], classifier, strength)
+            margins = held_out @ weights + intercept
+            # An SVM's margin is no logit until it is given a slope.
+            slopes = np.geomspace(0.03, 30, 61) if classifier == "svm" else [1.0]
+            tried += [(log_loss(s * margins, labels[trained:]), strength, s) for s in slopes]
+        _, strength, slope = min(tried)
+        weights, intercept = _fit(factor, labels, classifier, strength)
+        shares = solve_triangular(factor.T, weights) * slope / scale
+    weights = np.einsum("s,sf->f", shares, features) - shares.sum() * mean
+    return Linear(weights, float(slope * intercept - (mean * weights).sum()), float(strength))
+
+
+def gram(features: Array, mean: Array) -> NDArray[np.float64]:
+    """The products of each pair of centred rows, in float64."""
+
+    def half(first: int) -> NDArray[np.float64]:
+        total = np.zeros((len(features), len(features)))
+        for start in range(first, features.shape[1], 2 * BLOCK):
+            centred = features[:, start : start + BLOCK] - mean[start : start + BLOCK]
+            total += centred @ centred.T
+        return total
+
+    return np.add(*in_threads(half, [0, BLOCK]))
+
+
+def _fit(features: Array, labels: Array, classifier: Classifier, c: float) -> tuple[Array, float]:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import SVC
+
+    if classifier == "logistic":
+        fitted = LogisticRegression(C=c, tol=1e-6, max_iter=2000).fit(features, labels)
+        return fitted.coef_[0], fitted.intercept_[0]
+    fitted = SVC(C=c, kernel="precomputed").fit(features @ features.T, labels)
+    return fitted.dual_coef_[0] @ features[fitted.support_], fitted.intercept_[0]
