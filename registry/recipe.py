@@ -26,14 +26,17 @@ class Recipe:
     batch_size: Count = 32
     balanced: bool = False  # as many cases as controls in every batch
     mixup: Annotated[float, Between(0, 100)] = 0.0  # subjects blend by a Beta(mixup, mixup)
+    clip: Annotated[float, Between(1e-6)] | None = None  # the largest norm of a step's gradient
     epochs: Count = 60
+    keep: Literal["best", "last"] = "best"  # which epoch's weights: the best has the least loss
     patience: Count | None = 10  # epochs without a better validation loss before training stops
     crop: Annotated[int, Between(1, 5000)] | None = 60  # frames, or None for whole series
     repeats: Annotated[int, Between(1, 100)] = 1  # how often an epoch draws each subject
     test_crops: Annotated[int, Between(1, 100)] = 1  # evenly spaced in each run that is scored
-    tr: Annotated[float, Between(LEAST_TR, MOST_TR)] | None = (
-        None  # seconds, to resample every run to
-    )
+    # Each training series is multiplied by +1 or −1, and scoring averages both. Connectivity is
+    # the same for both, so this takes away only what a network could memorise.
+    random_sign: bool = False
+    tr: Annotated[float, Between(LEAST_TR, MOST_TR)] | None = None  # seconds, to resample to
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     kernels: str = "auto"  # or "reference", or kernels that wait to be asked for: "triton"
     graphs: bool = False  # replay each step on CUDA as a captured graph

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
+from rich.text import Text
 
 from ...registry.naming.names import spell
-from ..output.words import figures, numbered
+from ..output.words import figure, figures, numbered, p_value
 
 if TYPE_CHECKING:
     from ..apply.prediction import Prediction
@@ -26,7 +27,7 @@ def show(renderables: Iterable[RenderableType]) -> None:
     # With no markup, a site called "[b]" stays text.
     console = Console(markup=False, highlight=False, emoji=False)
     for renderable in renderables:
-        console.print(renderable, soft_wrap=isinstance(renderable, str))
+        console.print(renderable, soft_wrap=isinstance(renderable, str | Text))
 
 
 def result_view(result: "Result") -> Iterator[RenderableType]:
@@ -57,8 +58,25 @@ def result_view(result: "Result") -> Iterator[RenderableType]:
     overall = _cells(rows.label[rows.people].tolist(), dataclasses.astuple(result.metrics))
     table.add_row("all", *overall, style="bold")
     yield table
+    yield _against_chance(result)
+    yield from (Text(f"Warning: {warning}", "yellow") for warning in result.warnings)
     yield f"{'Read from disk. It took' if result.cached else 'Took'} {result.seconds:.1f} s."
     yield f"Predictions: {result.predictions_file}"
+    if result.curves_file:
+        yield f"Training curves: {result.curves_file}"
+
+
+def _against_chance(result: "Result") -> str:
+    chance, value = result.chance, figure(result.metrics.auc_within_site)
+    if chance is None:
+        return "There is no verdict on chance: no fold tests a case and a control from one site."
+    if chance.p is None:
+        return f"AUC within site {value}. There is no verdict on chance: {chance.why_no_verdict}."
+    interval = " to ".join(figures(result.intervals["auc_within_site"] or ()))
+    return (
+        f"AUC within site {value}, 95% interval {interval}: "
+        f"{chance.chance_verdict} ({p_value(chance.p)})."
+    )
 
 
 def prediction_view(found: "Prediction") -> Iterator[RenderableType]:

@@ -2,8 +2,7 @@
 
 import functools
 import json
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,8 @@ from ..runs.experiment import AUXILIARY
 from ..runs.format1 import upgraded_record
 from ..runs.formats import decode, digest, encode, plain, typed
 from ..runs.record import Record
-from ..runs.result import JOB_NAME, Result
-from ..runs.store import FinishedJob
+from ..runs.result import JOB_NAME, Result, held_out, ordered_scores
+from ..runs.symptoms import is_fully_checked, symptoms
 from ..stats.held_out import HeldOut
 from ..stats.resampling import Values
 
@@ -32,6 +31,8 @@ class Entry:
     parameters: int | None  # of its networks
     seconds: float  # to fit one seed's folds
     device: str | None
+    # By seed, once for each job that shows one. A seed whose training is not known is left out.
+    symptoms: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def seeds(self) -> list[int]:
@@ -83,7 +84,8 @@ class Entry:
     def joined(self, other: "Entry") -> "Entry":
         """With the seeds that only `other` has, and the record of the newer format."""
         record = other.record if other.record.test and not self.record.test else self.record
-        return replace(self, record=record, scores=other.scores | self.scores)
+        scores, seen = other.scores | self.scores, other.symptoms | self.symptoms
+        return replace(self, record=record, scores=scores, symptoms=dict(sorted(seen.items())))
 
     def place_among(self, others: "list[Entry]") -> int | None:
         """Of the one that is the same result."""
@@ -109,36 +111,24 @@ def checksum(content: bytes) -> str:
 
 def from_result(result: Result) -> tuple[Entry, HeldOut] | None:
     """Its seeds that have every fold, if any does."""
-    by_seed: dict[int, list[FinishedJob]] = defaultdict(list)
-    for job in result.jobs:
-        by_seed[job.seed].append(job)
-    folds = [*range(result.experiment.folds)]
-    whole = {seed: jobs for seed, jobs in by_seed.items() if [j.fold for j in jobs] == folds}
+    whole = result.whole_seeds([*range(result.experiment.folds)])
     if not whole:
         return None
     kept = [job for jobs in whole.values() for job in jobs]
     networks = kept[0].provenance.networks
     entry = Entry(
         record=result.experiment,
-        scores={str(seed): _in_order(jobs) for seed, jobs in whole.items()},
+        scores={str(seed): ordered_scores(jobs) for seed, jobs in whole.items()},
         parameters=sum(network.parameters for network in networks) if networks else None,
         seconds=round(sum(job.provenance.fit_seconds for job in kept) / len(whole), 2),
         device=networks[0].device if networks else None,
+        symptoms={
+            str(seed): [symptom for job in jobs for symptom in symptoms(job)]
+            for seed, jobs in whole.items()
+            if networks and all(map(is_fully_checked, jobs))
+        },
     )
-    jobs = max(whole.values(), key=lambda own: all(job.families for job in own))
-    rows = (
-        (
-            id,
-            job.fold,
-            (job.families or job.subjects)[i],
-            job.labels[i],
-            job.sites[i],
-            job.motion[i],
-        )
-        for job in jobs
-        for i, id in enumerate(job.subjects)
-    )
-    return entry, HeldOut.of(rows, all(job.families for job in jobs))
+    return entry, held_out([*whole.values()])
 
 
 def result_folders(results: Path) -> list[Path]:
@@ -147,10 +137,3 @@ def result_folders(results: Path) -> list[Path]:
     jobs = (job for pattern in patterns for job in results.glob(pattern))
     folders = {job.parent for job in jobs if JOB_NAME.fullmatch(job.name)}
     return sorted(folder for folder in folders if folder.parent.name != AUXILIARY)
-
-
-def _in_order(jobs: list[FinishedJob]) -> list[float]:
-    rows = (
-        (id, j.fold, score) for j in jobs for id, score in zip(j.subjects, j.scores, strict=True)
-    )
-    return [score for _, _, score in sorted(rows)]

@@ -6,6 +6,7 @@ from ...registry.naming.names import spell
 from ..output.tables import Table, as_text
 from ..output.words import duration, figure, figures, p_value
 from ..runs.record import CohortRecord
+from ..runs.symptoms import ADVICE
 from ..stats.metrics import METRICS, RANKED_BY
 from ..stats.resampling import LEVEL
 from ..stats.significance import Difference
@@ -32,8 +33,9 @@ def groups(summary: Summary) -> dict[str, list[Row]]:
 
 
 def name(row: Row) -> str:
-    """Daggers point to its notes."""
-    signs = ("†" if row.record.caveats else "") + ("‡" if row.other_inputs else "")
+    """Signs point to its notes."""
+    notes = {"†": row.record.caveats, "‡": row.other_inputs, "§": row.symptoms}
+    signs = "".join(sign for sign, note in notes.items() if note)
     return f"{row.label} {signs}".rstrip()
 
 
@@ -101,6 +103,14 @@ def diagnostics(summary: Summary) -> Table:
     return Table(["Model", "Brier score", "Calibration error", "Correlation with motion"], rows)
 
 
+def training_symptoms(rows: list[Row]) -> Table:
+    def jobs(row: Row, symptom: str) -> str:
+        return f"{row.symptoms[symptom]} of {row.jobs_checked}" if symptom in row.symptoms else ""
+
+    cells = [[long_name(row), *(jobs(row, symptom) for symptom in ADVICE)] for row in rows]
+    return Table(["Model", *(symptom.capitalize() for symptom in ADVICE)], cells)
+
+
 def reported(quoted: list[Reported]) -> Table:
     sites = list(dict.fromkeys(site for one in quoted for site in one.sites))
     columns = [key for key in FIGURES if any(key in one.figures for one in quoted)]
@@ -149,6 +159,7 @@ def _record(table: str, row: Row) -> dict[str, object]:
         "p_uncorrected": row.difference and row.difference.p,
         "chance_p": row.chance_p_corrected,
         "chance_p_uncorrected": row.chance and row.chance.p,
+        "warnings": "; ".join(row.symptoms),
     }  # fmt: skip
 
 

@@ -26,6 +26,7 @@ from .summary import Row, Summary
 
 INDEX, INDEX_SIGNATURE = "README.md", "`bench leaderboard` writes these pages."
 CONTROLS = ("majority", "site", "pheno", "tangent", "motion")
+LATEX_SIGNS = str.maketrans({"†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}"})
 KEY = f"""\
 Rows are ranked by the **AUC within site**: how often a case scores above a control from the same \
 site, so that knowing the scanner earns nothing. Each row gets two paired tests, at 5%.
@@ -47,7 +48,7 @@ def page_files(name: str, summary: Summary, figures: list[Figure]) -> dict[str, 
     return {
         f"{name}.md": "\n\n".join(_page(name, summary, figures)) + "\n",
         f"{name}/table.csv": layout.spreadsheet(summary),
-        f"{name}/table.tex": latex.replace("†", r"\dag{}").replace("‡", r"\ddag{}"),
+        f"{name}/table.tex": latex.translate(LATEX_SIGNS),
         f"{name}/suite.toml": "\n".join(_suite(name, summary)) + "\n",
     }
 
@@ -111,6 +112,10 @@ def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
         yield from (f"## {title}", layout.ranking(own).markdown())
     if notes := list(_notes(summary)):
         yield from ("## Notes", "\n".join(f"- {note}" for note in notes))
+    if troubled := [row for row in summary.rows if row.symptoms]:
+        yield "## Training warnings"
+        yield "The number of jobs in which the network did this, on training and validation alone."
+        yield layout.training_symptoms(troubled).markdown()
 
     if figures:
         yield "## Figures"
@@ -211,6 +216,11 @@ def _notes(summary: Summary) -> Iterator[str]:
     caveats = dict.fromkeys(note for row in rows for note in row.record.caveats)
     yield from (f"† {markdown_text(note)}" for note in caveats)
     yield from (f"‡ {markdown_text(_other_inputs(row))}" for row in rows if row.other_inputs)
+    if any(row.symptoms for row in rows):
+        yield "§ Training gave [warnings](#training-warnings), so the model may deserve more."
+    if unchecked := [layout.long_name(r) for r in rows if r.parameters and not r.jobs_checked]:
+        names = ", ".join(map(markdown_text, unchecked))
+        yield f"Not checked for training warnings, since their curves were not stored: {names}."
     if summary.unfinished:
         names = ", ".join(map(markdown_text, summary.unfinished))
         yield f"Not shown, since no seed has all its folds: {names}."

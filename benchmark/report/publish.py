@@ -30,7 +30,7 @@ SIGNATURES = {
     ".csv": rb"^table,model,seeds,auc_within_site,",
     ".tex": rb"^% .*AUC within site & 95",
     ".toml": rb'^name = "FOLDER"\s+data = .*\[\[grid]]\s+model = ',
-    ".png": rb"Software\0boldbench",
+    ".png": rb"boldbench [0-9a-f]{12}",
     ".json": rb'"format".*"fingerprint"',
 }
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -48,6 +49,8 @@ class Row:
     motion: float | None
     roc: list[float]
     chance: Difference | None = None  # the AUC within site, less one half
+    symptoms: dict[str, int] = dataclasses.field(default_factory=dict)  # how many jobs show each
+    jobs_checked: int = 0  # for them
     # The rest depends on the page's other rows, and is set by `ranking.arrange`.
     group: Group = "ranked"
     other_inputs: list[str] = dataclasses.field(default_factory=list)  # than most rows read
@@ -155,6 +158,8 @@ def measured_row(
         motion=diagnostics.motion_correlation(held_out, scores),
         roc=diagnostics.roc(held_out, scores),
         chance=against_chance(auc) if auc else None,
+        symptoms=dict(Counter(sorted(s for own in entry.symptoms.values() for s in own))),
+        jobs_checked=len(entry.symptoms) * entry.record.folds,
     )
 
 

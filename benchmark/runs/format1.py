@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ...registry import Recipe, Run
-from ...registry.naming.discovery import entries
+from ...registry.naming.discovery import entries, find
 from .formats import digest, typed
 from .record import PluginIdentity, Record
 
@@ -66,6 +66,16 @@ def upgrade_job(job: dict[str, Any]) -> None:
     used = [k.partition(": ")[2] for network in provenance["networks"] for k in network["kernels"]]
     record = upgraded_record(job["experiment"], provenance.pop("random"), used)
     job["experiment"] = dataclasses.asdict(record)
+
+
+def name_today(record: Record) -> str:
+    """The name of the same network. Version 1 of sc_cnn had other defaults."""
+    if record.plugins.get("sc_cnn") != PluginIdentity(1):
+        return record.model
+    sizes, added = record.parts["sc_cnn"], record.model.split("+")[1:]
+    if not any(find(word, ["embeddings"]) for word in record.parts):
+        added.append(f"conv:blocks={sizes['blocks']},kernel={sizes['kernel']}")
+    return "+".join([f"sc_cnn:width={sizes['width']},standardize=false", *added])
 
 
 def scan_mark(run: Run) -> str:

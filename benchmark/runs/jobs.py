@@ -97,8 +97,9 @@ class Job:
         context = JobContext(self.seed, self.fold, device, report, self.scratch, recipe=recipe)
         job, state = fit_and_score(self.experiment, context)
         save_job(self.place, job, state, training_of(self.experiment.data, self.fold), force)
-        for outdated in self.folder.glob("predictions-*.csv") if force else ():
-            outdated.unlink(missing_ok=True)
+        for pattern in ("predictions-*.csv", "curves-*.png") if force else ():
+            for outdated in self.folder.glob(pattern):
+                outdated.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 USUAL_ROIS, USUAL_PHENOTYPES = 190, 4  # the size to build a network at before any data is read
 READS = {"series": "whole series", "connectivity": "connectivity"}
+MEANINGLESS_KEYS = {
+    "series": ("test_crops",),
+    "connectivity": ("crop", "test_crops", "random_sign"),
+}
 
 
 class MissingInput(BenchError):
@@ -110,8 +114,7 @@ class Model:
 
     def has(self, key: str) -> bool:
         """Whether this key of a recipe has a meaning for it."""
-        lacks = {"crops": (), "series": ("test_crops",), "connectivity": ("crop", "test_crops")}
-        return self.recipe is not None and key not in lacks[self.reads]
+        return self.recipe is not None and key not in MEANINGLESS_KEYS.get(self.reads, ())
 
     def check(self, device: str) -> None:
         """Refuse, before any data is read, what could not be built or could not run on `device`."""

@@ -4,11 +4,12 @@ import csv
 import dataclasses
 import functools
 import hashlib
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,12 +18,20 @@ from ...registry.io.files import read_text, reading
 from ...registry.io.writing import save_file
 from ...registry.paths import user_path
 from ..output.tables import csv_text
-from ..stats.metrics import Metrics, Predictions, measure
+from ..stats.held_out import HeldOut
+from ..stats.metrics import RANKED_BY, Metrics, Predictions, measure
+from ..stats.resampling import Bootstrap, Estimate
+from ..stats.significance import ABOVE_CHANCE, Difference, against_chance
+from . import format1, symptoms
 from .context import JobContext
+from .curves import history_picture, history_table
 from .key import changed_error, changes_since
 from .model import Model
 from .record import Record
 from .store import FinishedJob, Training, job_folder, load_job, load_state, load_training
+
+if TYPE_CHECKING:
+    import pandas
 
 JOB_NAME = re.compile(r"fold(0|[1-9][0-9]*)-seed(0|[1-9][0-9]*)")
 
@@ -101,6 +110,51 @@ class Result:
         values = vars(self.predictions)[column]
         return {v: measure(self.predictions[values == v]) for v in np.unique(values).tolist()}
 
+    def whole_seeds(self, folds: list[int]) -> dict[int, list[FinishedJob]]:
+        """The jobs of each seed that has exactly these folds."""
+        by_seed = {seed: [*jobs] for seed, jobs in itertools.groupby(self.jobs, lambda j: j.seed)}
+        return {seed: jobs for seed, jobs in by_seed.items() if [j.fold for j in jobs] == folds}
+
+    @functools.cached_property
+    def _estimates(self) -> dict[str, Estimate | None]:
+        whole = [*self.whole_seeds(self.folds).values()]
+        if len(whole) < len(self.seeds):  # its seeds are not of the same subjects
+            return dict.fromkeys(dataclasses.asdict(self.metrics))
+        return Bootstrap(held_out(whole)).estimates(np.array([*map(ordered_scores, whole)]))
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float] | None]:
+        """Each metric's 95% interval over subjects, or None where they are too few."""
+        return {name: found and found.interval for name, found in self._estimates.items()}
+
+    @property
+    def chance(self) -> Difference | None:
+        """The test of the AUC within site against one half, where that AUC is defined."""
+        found = self._estimates[RANKED_BY]
+        return found and against_chance(found)
+
+    @property
+    def above_chance(self) -> bool | None:
+        """None where there is no verdict."""
+        if (chance := self.chance) is None or chance.p is None:
+            return None
+        return chance.chance_verdict == ABOVE_CHANCE
+
+    @property
+    def warnings(self) -> list[str]:
+        """What went wrong in training, and what to try. No test subject has a say in them."""
+        return symptoms.warnings(self.jobs)
+
+    def history(self) -> "pandas.DataFrame":
+        """A row for each fold, seed and epoch. A model that trains no network has none."""
+        return history_table(self.jobs)
+
+    @property
+    def curves_file(self) -> Path | None:
+        """The picture of `history`."""
+        name = self.predictions_file.stem.replace("predictions", "curves")
+        return self.folder / f"{name}.png" if self.jobs[0].provenance.networks else None
+
     @property
     def predictions_file(self) -> Path:
         """Named for its seeds and folds, so that another run never changes what it holds."""
@@ -111,7 +165,11 @@ class Result:
             name = hashlib.sha256(name.encode()).hexdigest()[:12]
         return self.folder / f"predictions-{name}.csv"
 
-    def write_predictions(self) -> None:
+    def write_files(self) -> None:
+        """Its predictions, and its curves unless they have been drawn."""
+        if (curves := self.curves_file) and (self.experiment.grid or not curves.exists()):
+            title = f"{self.experiment.title} on {self.experiment.data.title}"
+            save_file(curves, history_picture(self.jobs, title))
         columns = vars(self.predictions)
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         save_file(self.predictions_file, csv_text([columns, *rows]).encode())
@@ -125,7 +183,8 @@ class Result:
         record = saved.experiment
         spec = loaded_spec(record)
         # The recipe is stored whole, so a change to the plugin that gave it does not matter.
-        if changes := changes_since(record, spec, recipes=False):
+        changes = changes_since(record, spec, recipes=False)
+        if changes and format1.name_today(record) == record.model:
             raise changed_error(record, changes, "Its saved models may not fit. Run it again.")
         recipe = None if record.recipe is None else Recipe().updated(record.recipe)
         context = JobContext(seed, fold, device, recipe=recipe)
@@ -156,19 +215,46 @@ class Result:
             "seeds": self.seeds,
             "folds": self.folds,
             "metrics": dataclasses.asdict(self.metrics),
+            "intervals": self.intervals,
+            "above_chance": self.above_chance,
+            "chance_p": self.chance and self.chance.p,
+            "warnings": self.warnings,
             **{
                 f"by_{column}": {str(k): dataclasses.asdict(m) for k, m in self.by(column).items()}
                 for column in ("fold", "site", "seed")
             },
             "seconds": self.seconds,
             "predictions": str(self.predictions_file),
+            "curves": self.curves_file and str(self.curves_file),
             "cached": self.cached,
         }
 
 
+def held_out(seeds: list[list[FinishedJob]]) -> HeldOut:
+    """Who was tested, from the jobs of seeds that have the same folds."""
+    jobs = max(seeds, key=lambda own: all(job.families for job in own))
+    rows = (
+        (id, job.fold, family, label, site, motion)
+        for job in jobs
+        for id, family, label, site, motion in zip(
+            job.subjects, job.families or job.subjects, job.labels, job.sites, job.motion,
+            strict=True,
+        )
+    )  # fmt: skip
+    return HeldOut.of(rows, all(job.families for job in jobs))
+
+
+def ordered_scores(jobs: list[FinishedJob]) -> list[float]:
+    """One seed's, in the order of `HeldOut`."""
+    rows = (
+        (id, j.fold, score) for j in jobs for id, score in zip(j.subjects, j.scores, strict=True)
+    )
+    return [score for _, _, score in sorted(rows)]
+
+
 def loaded_spec(record: Record) -> Spec:
     try:
-        return resolve(record.model)
+        return resolve(format1.name_today(record))
     except BenchError as error:
         raise BenchError(
             f"The saved model {record.model} needs its plugins: install them, or give "

@@ -60,7 +60,7 @@ def run(
 
     finished = [load_job(job.place, experiment.record) for job in jobs]
     result = Result(folder, experiment.record, finished, cached=not left)
-    result.write_predictions()
+    result.write_files()
     return result
 
 

@@ -18,6 +18,7 @@ REUSE = 2.0
 ONE_SPLIT = 1.2
 LEAST_STRATUM = 10  # families. A smaller site's are pooled, since a stratum of one never varies.
 LEAST_EFFECTIVE = 10  # cases, and controls. With fewer, no test here holds its rate.
+FEW_CONTROLS = 1000  # in a group. Up to here, a product over all pairs is faster than sorting.
 
 Values = NDArray[np.float64]
 
@@ -136,14 +137,14 @@ class Bootstrap:
         for rows in _groups(groups):
             cases, controls = (rows[label[rows] == value] for value in (1, 0))
             partners[cases], partners[controls] = len(controls), len(cases)
-            total = np.zeros((len(cases), len(controls)), np.float32)
-            for seed, own in enumerate(scores):
-                signs = np.sign(own[cases, None] - own[controls])
-                by_seed[seed] += signs.sum()
-                total += signs
             # These are whole numbers, so the sums are exact in any order, on any machine.
             drawn, against = self.counts[cases], self.counts[controls]
-            wins += (total @ against * drawn).sum(0, dtype=float)
+            lead = _lead(scores[:, cases], scores[:, controls], against)
+            wins += (lead * drawn).sum(0, dtype=float)
+            for seed, own in enumerate(scores[:, None]):
+                by_seed[seed] += _lead(own[:, cases], own[:, controls], against[:, :1]).sum(
+                    dtype=float
+                )
             pairs += drawn.sum(0, dtype=float) * against.sum(0, dtype=float)
         if not pairs[0]:
             return None
@@ -173,6 +174,22 @@ class Bootstrap:
     def _widened(self, by_seed: Values, draws: Values, effective: dict[str, float]) -> Estimate:
         mean = by_seed.mean()
         return Estimate(by_seed, mean + self.widening * (draws - mean), effective)
+
+
+def _lead(cases: Values, controls: Values, counts: NDArray[np.float32]) -> NDArray[np.float32]:
+    """How many drawn controls each case beats, less how many beat it, as cases × resamples.
+
+    The scores are seeds × subjects, and the seeds are added up.
+    """
+    if controls.shape[1] <= FEW_CONTROLS:
+        return np.sign(cases[:, :, None] - controls[:, None]).sum(0, np.float32) @ counts
+    lead = np.zeros((cases.shape[1], counts.shape[1]), np.float32)
+    for own, theirs in zip(cases, controls, strict=True):
+        order = theirs.argsort()
+        below = np.pad(counts[order], ((1, 0), (0, 0))).cumsum(0)
+        lead += below[theirs[order].searchsorted(own, "left")] - below[-1]
+        lead += below[theirs[order].searchsorted(own, "right")]
+    return lead
 
 
 def _groups(groups: NDArray[np.int64]) -> list[NDArray[np.intp]]:

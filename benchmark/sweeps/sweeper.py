@@ -121,7 +121,7 @@ def sweep(
     finished = _status(plan, failures)
     for result in finished.results:
         if result.experiment.grid or not result.predictions_file.exists():
-            result.write_predictions()
+            result.write_files()
     return finished
 
 

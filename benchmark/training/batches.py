@@ -1,7 +1,7 @@
 """Subjects' runs, resident on the device, and the batches that are cut from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -34,6 +34,10 @@ class InputPlan:
             network.reads, any(traits(one).reads == "connectivity" for one in readers), recipe
         )
 
+    @property
+    def flips(self) -> bool:
+        return self.recipe.random_sign and self.reads != "connectivity"
+
     def shape(self, rois: int, phenotypes: int) -> Shape:
         frames = 0 if self.reads == "connectivity" else self.recipe.crop or LEAST_FRAMES
         return Shape(frames, rois, phenotypes, whole=self.reads == "series")
@@ -46,6 +50,7 @@ class BatchIndices:
     subjects: Tensor
     starts: Tensor
     lengths: tuple[int, ...]  # empty for crops
+    signs: Tensor | None = None  # +1 or −1 for each
 
 
 class Loader:
@@ -89,8 +94,23 @@ class Loader:
         starts = self._firsts[runs] + rng.integers(self._lengths[runs] - self._crop + 1)
         return self._batches(subjects, starts, None, no_lone)
 
+    def signed(self, batches: list[BatchIndices], rng: np.random.Generator) -> list[BatchIndices]:
+        """With a random sign for each series, if the recipe asks for one."""
+        if not self.plan.flips:
+            return batches
+        sizes = [len(indices.subjects) for indices in batches]
+        signs = torch.from_numpy(rng.choice([-1, 1], sum(sizes))).to(self.device).split(sizes)
+        return [replace(indices, signs=own) for indices, own in zip(batches, signs, strict=True)]
+
     def everything(self) -> list[BatchIndices]:
-        """Batches of every run: whole, or as evenly spaced crops. A lone crop is the middle one."""
+        """Batches of every run, with both signs if training drew them at random."""
+        batches = self._every_run()
+        if self.plan.flips:
+            batches += [replace(one, signs=-torch.ones_like(one.subjects)) for one in batches]
+        return batches
+
+    def _every_run(self) -> list[BatchIndices]:
+        """Whole, or as evenly spaced crops. A lone crop is the middle one."""
         subjects = np.repeat(np.arange(len(self._counts)), self._counts)
         if self.plan.reads == "series":
             order = self._lengths.argsort(kind="stable")
@@ -107,12 +127,14 @@ class Loader:
             padding = window >= torch.tensor(indices.lengths, device=self.device)[:, None]
             frames.masked_fill_(padding, len(self._frames) - 1)
         series = self._frames.index_select(0, frames.flatten()).unflatten(0, frames.shape)
+        if indices.signs is not None:
+            series *= indices.signs[:, None, None]
         phenotypes = self._phenotypes.index_select(0, indices.subjects)
         matrices = self._connectivity.index_select(0, indices.subjects)
         return Batch(series, phenotypes, matrices, indices.lengths)
 
     def means(self, work: Callable[[Batch], Tensor]) -> NDArray[np.float64]:
-        """What `work` gives for each subject, averaged over their runs and crops."""
+        """What `work` gives for each subject, averaged over their runs, crops and signs."""
         batches = self.everything()
         found = torch.cat([work(self.batch(indices)) for indices in batches]).cpu().double()
         subjects = torch.cat([indices.subjects for indices in batches]).cpu()

@@ -1,7 +1,7 @@
 """What the trainer is lent for one job, and what it notes of each network that it trains."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,12 +14,25 @@ Report = Callable[[float, str], None]  # takes the share that is done, and a not
 
 @dataclass(frozen=True)
 class Fit:
+    """The lists have a value for each epoch."""
+
     parameters: int
-    best_epoch: int
+    best_epoch: int  # the one whose weights were kept, from 1
     validation_losses: list[float]
     device: str
     precision: str
     kernels: list[str]
+    # Format 1 has none of the rest.
+    training_losses: list[float] = field(default_factory=list)  # the mean of the steps' losses
+    validation_aucs: list[float | None] = field(default_factory=list)
+    rates: list[float] = field(default_factory=list)  # the mean of the steps' learning rates
+    # The validation loss of giving everyone the share of cases in training. None, as the AUCs
+    # are, for a network that is not trained on the labels.
+    constant_loss: float | None = None
+
+    @property
+    def curves(self) -> tuple[Sequence[float | None], ...]:
+        return self.training_losses, self.validation_losses, self.validation_aucs, self.rates
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class Engine(contextlib.ExitStack):
 
         self.module.train()
         loss, *summed = self._over_chunks(gradients, batch, self.dtype, _sum)
-        self.optimizer.step(summed)
+        self.optimizer.step(_clipped(summed, self.recipe.clip) if self.recipe.clip else summed)
         return loss
 
     def loss(self, batch: Batch, labels: Tensor, keys: Tensor) -> Tensor:
@@ -163,3 +163,9 @@ def _sum(chunks: Iterator[list[Tensor]]) -> list[Tensor]:
     for chunk in chunks:
         torch._foreach_add_(totals, chunk)
     return totals
+
+
+def _clipped(gradients: list[Tensor], most: float) -> list[Tensor]:
+    """Scaled together to a norm of at most `most`, without waiting for the device."""
+    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+    return list(torch._foreach_mul(gradients, most / norm.clamp(min=most)))

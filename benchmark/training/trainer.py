@@ -2,26 +2,41 @@
 
 import dataclasses
 import math
+import statistics
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...registry import BenchError, Context, Network, Parts, Recipe, Scaler, Shape, State, Subjects
+from ...registry import (
+    BenchError,
+    Context,
+    Network,
+    Parts,
+    Recipe,
+    Scaler,
+    Shape,
+    State,
+    Subjects,
+    numerics,
+)
 from ...registry.nn import Batch
 from ...registry.numerics import log_loss, sigmoid
+from ..stats.metrics import auc
 from . import probes
 from .batches import InputPlan, Loader
 from .building import build, seeded
 from .context import Fit, TrainingContext
 from .devices import choose_device, device_name
 from .engine import Engine
-from .history import History
+from .history import Epoch, History
+
+STREAMS = ("crops", "signs", "dropout", "mixup")
 
 
 class Trainer:
-    """Trains by the recipe, and keeps the weights of the epoch with the least validation loss."""
+    """Trains by the recipe, and keeps the weights of one epoch."""
 
     def __init__(
         self, name: str, network: Network, parts: Parts, recipe: Recipe, context: TrainingContext
@@ -34,30 +49,34 @@ class Trainer:
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:
         self.prepare(train)
         loader, held_out = self.loader(train), self.loader(validation)
-        streams = {purpose: self.context.rng(purpose) for purpose in ("crops", "dropout", "mixup")}
+        streams = {purpose: self.context.rng(purpose) for purpose in STREAMS}
         seed = int(streams["dropout"].integers(2**63))  # for layers that use torch's own generator
 
         with self.engine() as engine:
             history = History(engine, streams, self.context.checkpoint())
             while not history.finished:
-                epoch = len(history.losses)
+                epoch = len(history.epochs)
                 with seeded((seed + epoch) % 2**63, self.device):
-                    total = self._epoch(engine, loader, train.labels, history)
-                    loss, logits = self._validate(engine, held_out, validation.labels)
-                if not math.isfinite(total.item() + loss):
+                    training_loss, rate = self._epoch(engine, loader, train.labels, history)
+                    loss, area, logits = self._validate(engine, held_out, validation.labels)
+                if not math.isfinite(training_loss + loss):
                     raise BenchError(
                         f"The loss of {self.name} became NaN or infinite in epoch {epoch + 1}, so "
                         f"it has no scores. A learning rate below {self.recipe.lr:g} may help."
                     )
-                history.add(loss, logits)
+                history.add(Epoch(training_loss, loss, area, rate), logits)
 
-        self.module.load_state_dict(history.best_weights)
-        self.validation_scores = sigmoid(history.best_logits).tolist()
+        self.module.load_state_dict(history.kept_weights)
+        self.validation_scores = sigmoid(history.kept_logits).tolist()
         self.context.fits.append(
             Fit(
                 parameters=sum(p.numel() for p in self.module.parameters()),
-                best_epoch=history.best + 1,
-                validation_losses=history.losses,
+                best_epoch=history.kept + 1,
+                training_losses=[epoch.training_loss for epoch in history.epochs],
+                validation_losses=[epoch.validation_loss for epoch in history.epochs],
+                validation_aucs=[epoch.validation_auc for epoch in history.epochs],
+                rates=[epoch.rate for epoch in history.epochs],
+                constant_loss=self._constant_loss(train.labels, validation.labels),
                 device=f"{self.device.type} ({device_name(self.device)})",
                 precision=str(engine.dtype).removeprefix("torch."),
                 kernels=sorted(engine.kernels.used),
@@ -119,40 +138,50 @@ class Trainer:
 
     def _epoch(
         self, engine: Engine, loader: Loader, labels: NDArray[np.int64], history: History
-    ) -> Tensor:
-        """Returns the sum of the steps' losses, still on the device."""
-        recipe, streams, epoch = self.recipe, history.streams, len(history.losses)
+    ) -> tuple[float, float]:
+        """Returns the mean loss and the mean learning rate of its steps."""
+        recipe, streams, epoch = self.recipe, history.streams, len(history.epochs)
         batches = loader.epoch(streams["crops"], labels, engine.interacts)
+        batches = loader.signed(batches, streams["signs"])
+        steps = range(len(batches))
+        rates = [recipe.rate((epoch + step / len(steps)) / recipe.epochs) for step in steps]
         sizes = [len(indices.subjects) for indices in batches]
         drawn = streams["dropout"].integers(-(2**31), 2**31, sum(sizes), np.int32)
         keys = torch.from_numpy(drawn).to(self.device).split(sizes)
         targets = torch.tensor(labels, dtype=torch.float32, device=self.device)
         note = f"epoch {epoch + 1}/{recipe.epochs}"
-        note += f", validation loss {history.losses[-1]:.3f}" if epoch else ""
+        note += f", validation loss {history.epochs[-1].validation_loss:.3f}" if epoch else ""
 
         total = torch.zeros((), device=self.device)
         for step, indices in enumerate(batches):
             batch, target = loader.batch(indices), targets[indices.subjects]
             if recipe.mixup:
                 batch, target = _mixed(batch, target, streams["mixup"], recipe.mixup)
-            engine.optimizer.set_rate(recipe.rate((epoch + step / len(batches)) / recipe.epochs))
-            total += engine.step(batch, target, keys[step])
+            engine.optimizer.set_rate(rates[step])
+            total += engine.step(batch, target, keys[step]) * sizes[step]
             self.context.report((epoch + (step + 1) / len(batches)) / recipe.epochs, note)
-        return total
+        return total.item() / sum(sizes), statistics.fmean(rates)
 
     def _validate(
         self, engine: Engine, loader: Loader, labels: NDArray[np.int64]
-    ) -> tuple[float, NDArray[np.float64]]:
-        """The loss that picks the epoch, and the logits that it came from."""
+    ) -> tuple[float, float | None, NDArray[np.float64]]:
+        """The loss that picks the epoch, the AUC, and the logits that they came from."""
         if self.network.pretext:
             targets, batches = torch.tensor(labels).float().to(self.device), loader.everything()
             total = sum(engine.total_loss(loader.batch(p), targets[p.subjects]) for p in batches)
-            return float(total) / sum(len(indices.subjects) for indices in batches), np.empty(0)
+            return float(total) / sum(len(p.subjects) for p in batches), None, np.empty(0)
         logits = loader.means(lambda batch: engine.outputs(batch, engine.dtype))
+        return self._loss(logits, labels), auc(labels, logits, np.zeros_like(labels)), logits
+
+    def _constant_loss(self, train: NDArray[np.int64], labels: NDArray[np.int64]) -> float | None:
+        share = np.full(len(labels), 0.5 if self.recipe.balanced else train.mean())
+        return None if self.network.pretext else self._loss(numerics.logits(share), labels)
+
+    def _loss(self, logits: NDArray[np.float64], labels: NDArray[np.int64]) -> float:
         # Balanced batches teach even odds, so the classes count evenly here too.
         weights = 1 / np.bincount(labels)[labels] if self.recipe.balanced else None
         with np.errstate(invalid="ignore"):
-            return log_loss(logits, labels, weights), logits
+            return log_loss(logits, labels, weights)
 
 
 def _mixed(

@@ -1,27 +1,87 @@
 """The separated-channel CNN: one CNN reads each ROI's whole series (its paper's section 2.4)."""
 
+import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
+import torch
+from einops import rearrange
 from torch import Tensor, nn
 
 from ...registry import BenchError, Between, Network, Parts, Recipe, Shape, reads_encoder
 from ...registry.nn import Batch, Embed, in_float32
-from ..embeddings.convolutional import Conv, Taps
+from .._development import DEVELOPMENT
+from ..embeddings.convolutional import Taps
+
+CHANNELS = (32, 64, 96, 96)  # of the convolutions before the last, which has the model's width
+POOLED = 2  # the first two convolutions are max-pooled
+
+
+class SeriesCnn(nn.Module):
+    """Unpadded convolutions of one ROI's series, then the mean over time."""
+
+    def __init__(self, frames: int, channels: list[int], taps: int) -> None:
+        super().__init__()
+        self.layers, left = nn.Sequential(), frames
+        for index, (given, made) in enumerate(zip([1, *channels], channels, strict=False)):
+            self.layers.append(nn.Conv2d(given, made, (1, taps)))
+            left -= taps - 1
+            if index < POOLED:  # before the LeakyReLU, which gives the same for half the work
+                self.layers.append(nn.MaxPool2d((1, 2)))
+                left //= 2
+            self.layers.append(nn.LeakyReLU(0.1))
+        if left < 1:
+            raise BenchError(
+                f"A series of {frames} frames is too short for {len(channels)} unpadded "
+                f"convolutions of {taps} taps. Use fewer of either, or set a longer crop."
+            )
+
+    def forward(self, series: Tensor) -> Tensor:
+        # Rows of an image with its channels last are what the CPU's convolutions are fastest on.
+        rows = rearrange(series, "subject roi frame -> subject roi frame 1").contiguous()
+        features = self.layers(rows.permute(0, 3, 1, 2))
+        return features.permute(0, 2, 3, 1).mean(2, dtype=series.dtype)
+
+
+@dataclass(frozen=True)
+class OwnEmbedding:
+    blocks: int
+    taps: int
+
+    axes = ("roi",)
+    reads = "series"
+
+    def build(self, features: int, width: int) -> nn.Module:
+        return SeriesCnn(features, [*CHANNELS[: self.blocks - 1], width], self.taps)
 
 
 class Flattened(nn.Linear):
     """The paper's classifier: one layer over all the ROIs' features."""
 
+    def __init__(self, features: int, standardize: bool) -> None:
+        super().__init__(features, 1)
+        self.standardize = standardize
+
     def forward(self, tokens: Tensor, phenotypes: Tensor) -> Tensor:  # type: ignore[override]
         with in_float32(tokens):
-            return super().forward(tokens.flatten(1).to(self.weight.dtype)).squeeze(1)
+            tokens = tokens.to(self.weight.dtype)
+            if self.standardize:
+                tokens = across_rois(tokens) / math.sqrt(self.in_features)
+            return super().forward(tokens.flatten(1)).squeeze(1)
+
+
+def across_rois(tokens: Tensor) -> Tensor:
+    """Each feature of (subject, ROI, feature), with a mean of 0 and a variance of 1 over ROIs."""
+    centred = tokens - tokens.mean(1, keepdim=True)
+    return centred * torch.rsqrt(centred.square().mean(1, keepdim=True) + 1e-5)
 
 
 class SeparatedChannels(nn.Module):
-    def __init__(self, embed: Embed, decoder: nn.Module | None, head: nn.Module) -> None:
+    def __init__(
+        self, embed: Embed, decoder: nn.Module | None, head: nn.Module, standardize: bool
+    ) -> None:
         super().__init__()
-        self.embed, self.decoder, self.head = embed, decoder, head
+        self.embed, self.decoder, self.head, self.standardize = embed, decoder, head, standardize
         for name, weight in self.named_parameters():
             if weight.ndim > 1:
                 nn.init.xavier_uniform_(weight)
@@ -31,7 +91,7 @@ class SeparatedChannels(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         tokens = self.embed(batch)
         if self.decoder is not None:
-            tokens = self.decoder(tokens, None)
+            tokens = self.decoder(across_rois(tokens) if self.standardize else tokens, None)
         return self.head(tokens, batch.phenotypes)
 
 
@@ -39,19 +99,25 @@ class SeparatedChannels(nn.Module):
 class ScCnn(Network):
     """One CNN turns each ROI's whole series into a vector, and a linear layer reads them all."""
 
-    width: Annotated[int, Between(2, 2048)] = 32  # of an ROI's vector
-    blocks: Annotated[int, Between(2, 5)] = 2
+    width: Annotated[int, Between(2, 2048)] = 96  # of an ROI's vector
+    blocks: Annotated[int, Between(2, 5)] = 4
     kernel: Taps = 3
+    standardize: bool = True
 
-    version = 1
+    version = 2
     recipe = Recipe(optimizer="adam", lr=0.01, balanced=True, crop=None)
     reads = "series"
     takes = ("embeddings", "masks", "decoders", "heads")
     axes = ("roi",)
     citation = "Zhang et al. 2020, doi:10.3390/e22080893"
+    developed_on: ClassVar = DEVELOPMENT
     decided = (
-        "The text gives no layer sizes. The CNN is two GELU convolutions of 32 channels and 3 "
-        "taps, pooled by 2 between: see docs/models.md for how these were chosen.",
+        "The text gives no layer sizes, so they are those that two public re-implementations "
+        "share: unpadded convolutions of 32, 64, 96 and 96 channels and 3 taps, with LeakyReLU "
+        "0.1, and max-pooling by 2 after the first two.",
+        "A departure, which standardize=false undoes: before the decoder and the last layer, each "
+        "feature is standardised over the subject's ROIs, and the last layer's inputs are divided "
+        "by the square root of their number. Without that, training diverges at the paper's rate.",
         "L2 is 1e-4, and training stops after 60 epochs, or 10 without a better validation loss.",
         "An epoch draws as many subjects as training has, rounded up to whole batches. The "
         "validation loss weighs the two classes evenly, as the batches do.",
@@ -66,15 +132,15 @@ class ScCnn(Network):
                 "The blocks and kernel of sc_cnn size its own CNN, which an embedding replaces. "
                 "Set the embedding's, as in sc_cnn+conv:blocks=3,kernel=5."
             )
-        embedding = added or Conv(self.blocks, kernel=self.kernel)
         if parts.decoder and reads_encoder(parts.decoder):
             raise BenchError(
                 f"The decoder {type(parts.decoder).__name__} reads an encoder, and sc_cnn has none."
             )
         return SeparatedChannels(
-            Embed(embedding, "roi", shape, self.width),
+            Embed(added or OwnEmbedding(self.blocks, self.kernel), "roi", shape, self.width),
             parts.decoder and parts.decoder.build("roi", self.width, 4 * self.width, 0.0),
             parts.head.build(self.width, 0)
             if parts.head
-            else Flattened(shape.rois * self.width, 1),
+            else Flattened(shape.rois * self.width, self.standardize),
+            self.standardize,
         )

@@ -1,21 +1,20 @@
 """Our own entry: a ridge regression on each view of a subject, joined by cross-validation."""
 
 import functools
-import itertools
 from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...registry import Context, Run, Scaler, State, Subjects
+from ...registry import Context, Scaler, State, Subjects
 from ...registry.connectivity import connectivity, edges, fit_tangents, spread_over_rois, tangents
 from ...registry.numerics import Array, centred_within, log_loss, sigmoid
 from ...registry.threads import one_blas_thread
 from .._development import DEVELOPMENT
 from ._linear import gram
+from .spectrum import band_power
 
-BANDS = (0.01, 0.027, 0.05, 0.073, 0.1)  # hertz
 PENALTIES = 10.0 ** np.arange(-1, 3.1, 0.5)  # for features of mean squared norm 1
 USUAL_WEIGHT, WEIGHT_DEVIATION = 2.0, 2.0  # a prior. A view that stood alone would get about 4.
 
@@ -82,9 +81,8 @@ class Stack:
     def _views(self, subjects: Subjects, tangent: Array | None = None) -> list[Array]:
         if tangent is None:
             tangent = tangents(connectivity(subjects.runs, "covariance"), self.whitening)
-        power = [np.mean([_band_power(run) for run in runs], 0) for runs in subjects.runs]
         views = [edges(tangent), np.arctanh(0.999 * edges(connectivity(subjects.runs)))]
-        views += [np.array(power), self.scaler(subjects.phenotypes_if_any)]
+        views += [band_power(subjects), self.scaler(subjects.phenotypes_if_any)]
         return [view for view in views if view.size]
 
     def _scores(self, views: list[Array]) -> NDArray[np.float64]:
@@ -129,11 +127,3 @@ def _join(held_out: Array, labels: Array, offsets: Array) -> Array:
 
     start = np.full(held_out.shape[1], USUAL_WEIGHT)
     return minimize(cost, start, bounds=[(0, None)] * len(start)).x
-
-
-def _band_power(run: Run) -> Array:
-    """The log of each ROI's variance in each band."""
-    hertz = np.fft.rfftfreq(len(run.series), run.tr or 2.0)
-    power = np.abs(np.fft.rfft(run.series, axis=0) / len(run.series)) ** 2
-    bands = [power[(hertz >= a) & (hertz < b)].sum(0) for a, b in itertools.pairwise(BANDS)]
-    return np.log(np.concatenate(bands) + 0.01)

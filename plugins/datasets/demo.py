@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,8 @@ class Demo:
     Each subject has a severity, which is normal and higher in cases. In the planted ROIs it speeds
     up the signal and strengthens a source that they share with alternating signs.
     `effect` scales every difference between cases and controls, in phenotypes and motion too.
-    `confound` spreads the sites' prevalence.
+    With `effect_in=connectivity` severity changes only how much of that source is shared, so no
+    ROI alone, phenotype or motion tells the groups apart. `confound` spreads the sites' prevalence.
 
     The default effect is far larger than ADHD's, so that sixty small steps of training find it.
     """
@@ -36,6 +37,7 @@ class Demo:
     frames: Annotated[int, Between(16, 5000)] = 160  # a typical run
     sites: Annotated[int, Between(1, 50)] = 4
     effect: Annotated[float, Between(0, 10)] = 1.0
+    effect_in: Literal["everything", "connectivity"] = "everything"
     confound: Annotated[float, Between(0, 1)] = 0.0  # at 1, the outermost sites have one class each
     seed: Seed = 0
 
@@ -98,8 +100,14 @@ class Demo:
         for part in (planted, ~planted):
             series[:, part] -= series[:, part].mean(1, keepdims=True)
         signs = np.resize([1, -1], planted.sum())
-        series[:, planted] += 0.5 / (1 + np.exp(-severity)) * _bold(rng, frames, 1, tr) * signs
-        series[:, planted] = _tilted(series[:, planted], tr, TILT * np.tanh(severity / 3))
+        strength, source = 1 / (1 + np.exp(-severity)), _bold(rng, frames, 1, tr) * signs
+        if self.effect_in == "everything":
+            series[:, planted] += 0.5 * strength * source
+            series[:, planted] = _tilted(series[:, planted], tr, TILT * np.tanh(severity / 3))
+        else:  # each ROI's own source makes up what it does not share, and has the same spectrum
+            own_source = _bold(rng, frames, len(signs), tr)
+            series[:, planted] += np.sqrt(strength) * source + np.sqrt(1 - strength) * own_source
+            difference = 0
         series += 0.15 * rng.standard_normal(series.shape)
 
         phenotypes = {

@@ -32,7 +32,7 @@ class Additive:
     version = 1
     reads_encoder = False
     decided = (
-        "The gates have 32 hidden units.",
+        "The paper gives no number of hidden units for the gates. Its re-implementations have 64.",
         "A mask selects before the sigmoid, and a dropped gate is 0.",
     )
 

@@ -49,8 +49,7 @@ def read_series(
         values = values.T if turned else values
         if len(values) < 2:
             raise ValueError("it has fewer than 2 frames")
-        square = values.shape[0] == values.shape[1] > 2 and np.nan_to_num(values).any()
-        if square and np.allclose(values, values.T, atol=0, equal_nan=True):
+        if values.shape[0] == values.shape[1] > 2 and _is_symmetric(np.nan_to_num(values)):
             raise ValueError("it is symmetric, so it is a connectivity matrix and not a series")
         if names and len(set(names)) < len(names):
             raise ValueError(f"it names the ROI {max(names, key=names.count)!r} more than once")
@@ -86,3 +85,8 @@ def _mat(path: str | Path, variable: str | None, limits: tuple[int, int]) -> NDA
         )
     check_shape(shapes[variable], limits)
     return scipy.io.loadmat(path, variable_names=[variable])[variable]
+
+
+def _is_symmetric(values: NDArray[np.float64]) -> bool:
+    """Beside their range, and not their size: a raw signal varies little about a large mean."""
+    return bool(np.abs(values - values.T).max() < 1e-5 * np.ptp(values))

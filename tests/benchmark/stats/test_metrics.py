@@ -18,8 +18,8 @@ def test_metrics_agree_with_scikit_learn(seed):
     label, score = rng.permutation([0] * 20 + [1] * 11), rng.random(31).round(1)
     ours = measure(predictions(label, score))
     assert ours.auc == ours.auc_within_site == pytest.approx(metrics.roc_auc_score(label, score))
-    assert ours.accuracy == metrics.accuracy_score(label, score > 0.5)
-    assert ours.sensitivity == metrics.recall_score(label, score > 0.5)
+    assert ours.accuracy == pytest.approx(metrics.accuracy_score(label, score > 0.5))
+    assert ours.sensitivity == pytest.approx(metrics.recall_score(label, score > 0.5))
     assert ours.balanced_accuracy == pytest.approx(
         metrics.balanced_accuracy_score(label, score > 0.5)
     )

@@ -48,6 +48,9 @@ def test_chunked_steps_equal_torchs_steps_on_the_whole_batch(optimizer, monkeypa
     recipe = Recipe(optimizer=optimizer, weight_decay=0.1, precision="float32")
     # In float64, since Adam magnifies the rounding in a gradient that is truly zero: a key's bias.
     ours = Model.named(TINY).module(rois=12).double()
+    for name, bias in ours.named_parameters():
+        if name.endswith("key.bias"):  # and away from zero, so that its L2 penalty is not rounding
+            nn.init.constant_(bias, 0.1)
     theirs = copy.deepcopy(ours)
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[optimizer]
     adam = kind(theirs.parameters(), recipe.lr, weight_decay=0.1)
