@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from .errors import BenchError
 
 LEAST_TR, MOST_TR = 0.05, 30  # seconds
+FEWEST_FRAMES = 20  # in a run that is worth scoring
 
 
 def check_tr(tr: float | None, name: str) -> None:
@@ -67,8 +68,14 @@ class Run:
         return run
 
     def _set(self, series: NDArray[np.float32], tr: float | None, missing: int, flat: int) -> None:
+        check_tr(tr, "A run's TR")
         series.flags.writeable = False
         self.__dict__.update(series=series, tr=tr and float(tr), missing=missing, flat_rois=flat)
+
+    @property
+    def usable_frames(self) -> int:
+        """Those that are not censored."""
+        return int(self.series.any(1).sum()) if self.missing else len(self.series)
 
     def resampled(self, tr: float) -> "Run":
         """The same scan at another TR, by a polyphase filter that removes what would alias."""
@@ -138,6 +145,8 @@ class Cohort:
     unlabelled: frozenset[str] = field(default=frozenset(), repr=False)
     # The words of each phenotype that was given as words, and coded as "name=word".
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
+    # What was dropped or mended in reading, with the ids of the subjects that it touched.
+    repaired: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
     # No argument sets this, so a cohort that is made or changed in Python is always private.
     public_labels: bool = field(default=False, init=False, repr=False)
 

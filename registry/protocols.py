@@ -183,6 +183,7 @@ class Download:
     name: str  # its path in the dataset's folder
     checksum: str | None = None  # such as "sha256:..."
     page: str | None = None  # where a person can log in and get it
+    optional: bool = False  # the cohort loads without it
 
 
 @runtime_checkable

@@ -7,7 +7,7 @@ HEADER = "ScanDir ID,Site,Gender,Age,Handedness,DX,Secondary Dx ,ADHD Index,Full
 
 def write_run(folder, id, values=None, rois=(1, 3, 10), rest=1, prefix="sfnwmrda", atlas="aal"):
     values = (
-        np.random.default_rng([id, rest]).normal(size=(8, len(rois))) if values is None else values
+        np.random.default_rng([id, rest]).normal(size=(24, len(rois))) if values is None else values
     )
     lines = ["File\tSub-brick\t" + "\t".join(f"Mean_{roi}  " for roi in rois)]
     lines += [f"a scan.nii\t{t}[?]\t" + "\t".join(map(str, row)) for t, row in enumerate(values)]

@@ -20,14 +20,15 @@ FILE = Path(__file__).with_suffix(".json")
 SIZES = "width=16,hidden=16,heads=2"
 SMALL = f"enc_dec:{SIZES}"
 ONE_VIEW = f"enc_roi:{SIZES},depth=1"
+RELEASED_SC_CNN = "sc_cnn:width=32,standardize=false+conv2"
 MODELS = [
     *("majority", "site", "pheno", "pheno_site", "motion", "length"),
     *("corr", "partial", "tangent", "corr:classifier=svm", "stack"),
     *("mean_mlp", "mean_lstm:width=16", "brainnetcnn", "bnt", "bolt", "deepfmri", "fcnet"),
     *("stcal_like:width=16", "fc_hat_like:neighbours=3,clusters=3", "timm:model=test_resnet"),
-    *("sc_cnn", "sc_cnn+additive", "sc_cnn+bilstm", "sc_cnn+dense"),
+    *("spectrum", "sc_cnn", "sc_cnn+additive", "sc_cnn+bilstm", "sc_cnn+dense", RELEASED_SC_CNN),
     *(SMALL, f"{SMALL},reverse=true", f"enc_time:{SIZES}", ONE_VIEW),
-    *(f"{SMALL}+{part}" for part in ("cnn", "conv", "fc", "coattn2", "additive")),
+    *(f"{SMALL}+{part}" for part in ("cnn", "conv", "fc", "frame", "coattn2", "additive")),
     *(f"{SMALL}+{mask}" for mask in ("local3", "rank3", "random3", "dilated3")),
     *(f"{ONE_VIEW}+{part}" for part in ("logit", "attnpool", "tuned")),
 ]
@@ -35,7 +36,8 @@ RECIPES = [
     {"optimizer": "adamw", "weight_decay": 5}, {"weight_decay": 0.1}, {"lr": 3e-3},
     {"warmup": 0.5, "warm_from": 0.3}, {"decay_to": 0.1}, {"batch_size": 5}, {"balanced": True},
     {"mixup": 1}, {"epochs": 12, "patience": 1}, {"crop": 45}, {"repeats": 2}, {"test_crops": 3},
-    {"tr": 3}, {"kernels": "reference"},
+    {"clip": 1e-6}, {"keep": "last", "epochs": 12}, {"random_sign": True}, {"tr": 3},
+    {"kernels": "reference"},
 ]  # fmt: skip
 # Enough steps for every layer to matter, in a type that all machines round alike.
 BRIEF = {"epochs": 2, "lr": 1e-3, "batch_size": 12, "precision": "float32"}

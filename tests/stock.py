@@ -92,15 +92,17 @@ def training_step(name, mode, device):
 def sc_cnn_logits(w, series, lengths):
     """`sc_cnn_attention` on a padded batch, masked so that padding changes no score."""
     x = series.mT.reshape(-1, 1, series.shape[1])
-    lengths = lengths.repeat_interleave(series.shape[2])[:, None, None] // 2
-    first, second = (
-        [w[f"embed.layers.layers.{i}.{name}"] for name in ("weight", "bias")] for i in (0, 1)
-    )
-    x = F.avg_pool1d(F.gelu(F.conv1d(x, *first, padding=1)), 2)
+    lengths = lengths.repeat_interleave(series.shape[2])[:, None, None]
+    for place, index in enumerate((0, 3, 6, 8)):
+        weight, bias = (w[f"embed.layers.layers.{index}.{name}"] for name in ("weight", "bias"))
+        x, lengths = F.leaky_relu(F.conv1d(x, weight[:, :, 0], bias), 0.1), lengths - 2
+        if place < 2:
+            x, lengths = F.max_pool1d(x, 2), lengths // 2
     present = torch.arange(x.shape[2], device=x.device) < lengths
-    x = F.gelu(F.conv1d(x * present, *second, padding=1)) * present
-    h = (x.sum(2) / lengths[:, 0]).unflatten(0, (len(series), -1))
+    h = ((x * present).sum(2, dtype=series.dtype) / lengths[:, 0]).unflatten(0, (len(series), -1))
+    h = F.instance_norm(h.mT).mT
     query = F.linear(h, w["decoder.query.weight"], w["decoder.query.bias"])
     hidden = (query[:, :, None] + F.linear(h, w["decoder.key.weight"])[:, None]).tanh()
     gates = ((hidden * w["decoder.gate.weight"][0]).sum(-1) + w["decoder.gate.bias"]).sigmoid()
-    return F.linear((gates.to(h.dtype) @ h).flatten(1), w["head.weight"], w["head.bias"])[:, 0]
+    h = F.instance_norm((gates.to(h.dtype) @ h).float().mT).mT.flatten(1)
+    return F.linear(h / h.shape[1] ** 0.5, w["head.weight"], w["head.bias"])[:, 0]

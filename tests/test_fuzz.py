@@ -13,7 +13,7 @@ from pathlib import Path
 import lab
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
@@ -138,6 +138,7 @@ def assert_as_written(subject, file, text):
 )
 def test_a_series_loads_as_it_was_written(values, delimiter, ending, header, quoted):
     values = values + np.random.default_rng(0).random(values.shape)  # so that none counts rows
+    assume(len(values) != values.shape[1])  # a square one may be refused as connectivity
     names = [f"roi{column}x" for column in range(values.shape[1])]
     rows = [names] * header + [[*map(repr, row)] for row in values.tolist()]
     lines = (delimiter.join(f'"{cell}"' if quoted else cell for cell in row) for row in rows)

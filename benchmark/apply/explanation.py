@@ -44,7 +44,7 @@ def explain(
     load_plugin_files(plugins)
     result = result if isinstance(result, Result) else Result.load(result)
     cohort = _cohort(result, data, data_dir)
-    places = load_regions(cohort.rois, regions, atlas_image)
+    places = load_regions(cohort, regions, atlas_image)
     folder = user_path(out) if out else result.folder / "explanation"
     check_writable(folder)
     row_of = {subject.id: row for row, subject in enumerate(cohort.subjects)}

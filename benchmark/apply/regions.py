@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...registry import BenchError
+from ...registry import BenchError, Cohort
 from ...registry.io import Sheet, read_sheet
 from ...registry.paths import user_path
 from ..data.masking import NAMED, fetch_atlas, load_atlas
+from .aal import aal_names
 
 NAME_COLUMNS = ("name", "region", "region_name", "roi_name", "label")
 
@@ -21,10 +22,9 @@ class Regions:
     coordinates: NDArray[np.float64] | None  # ROI × 3, in MNI millimetres
 
 
-def load_regions(
-    rois: Sequence[str], table: str | Path | None, image: str | Path | None
-) -> Regions:
-    names, coordinates = list(rois), None
+def load_regions(cohort: Cohort, table: str | Path | None, image: str | Path | None) -> Regions:
+    rois, coordinates = cohort.rois, None
+    names = aal_names(rois, cohort.atlas) or list(rois)
     if image is not None:
         from nilearn.plotting import find_parcellation_cut_coords
 

@@ -144,6 +144,9 @@ def check_view(subject: str, outcomes: "list[Outcome]") -> Iterator[RenderableTy
     yield table
 
 
+SHOWN_REPEATS = 20
+
+
 def audit_view(audit: "Audit") -> Iterator[RenderableType]:
     from ..data.introduction import introduction
 
@@ -167,6 +170,12 @@ def audit_view(audit: "Audit") -> Iterator[RenderableType]:
     yield f"Missing phenotypes: {counted(audit.missing_phenotypes)}"
     if not audit.twins:
         yield "No scan appears under two ids."
+    if audit.repeats:
+        named = [" = ".join(ids) for ids in audit.repeats[:SHOWN_REPEATS]]
+        more = ", ..." * (len(audit.repeats) > SHOWN_REPEATS)
+        yield f"Likely one person, by their connectivity: {', '.join(named)}{more}"
+    else:
+        yield "No two subjects have the connectivity of one person."
     shortcuts = new_table("label predicted from", "AUC", "AUC in site", numbers_from=1)
     for name, found in audit.shortcuts.items():
         aucs = [found] if isinstance(found, str) else figures([found.auc, found.auc_within_site])

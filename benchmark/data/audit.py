@@ -15,7 +15,7 @@ from ..output.words import slug
 from ..stats.metrics import Metrics
 from .giveaways import giveaways
 from .sites import SiteCounts, count_site
-from .twins import find_twins
+from .twins import find_repeats, find_twins
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Audit:
     flat_rois: dict[str, int] = field(repr=False)  # in how many subjects each is flat or absent
     missing_phenotypes: dict[str, int]
     twins: list[list[str]]
+    repeats: list[list[str]]  # ids that seem to be one person
     shortcuts: dict[str, Metrics | str]  # under `kfold`, or why it could not be measured
 
     def summary(self) -> dict[str, Any]:
@@ -39,10 +40,12 @@ class Audit:
             "fingerprint": cohort.fingerprint,
             "notes": list(cohort.notes),
             "left_out": dict(cohort.left_out),
+            "repaired": dict(cohort.repaired),
             "sites": [dataclasses.asdict(site) for site in self.sites],
             "flat_rois": self.flat_rois,
             "missing_phenotypes": self.missing_phenotypes,
             "same_scan": self.twins,
+            "same_person": self.repeats,
             "tell_the_label": giveaways(cohort),
             "shortcuts": {
                 name: None if isinstance(found, str) else dataclasses.asdict(found)
@@ -75,5 +78,6 @@ def audit_cohort(cohort: Cohort, shortcuts: dict[str, Metrics | str]) -> Audit:
         {cohort.rois[column]: flat[column] for column in sorted(flat, key=lambda c: (-flat[c], c))},
         {p: sum(p not in s.phenotypes for s in cohort.subjects) for p in cohort.phenotypes},
         [[cohort.subjects[row].id for row in rows] for rows in find_twins(cohort)],
+        [[cohort.subjects[row].id for row in rows] for rows in find_repeats(cohort)],
         shortcuts,
     )

@@ -1,21 +1,20 @@
-"""BIDS derivatives: choosing among a folder's files, and what their sidecars say."""
+"""BIDS derivatives: choosing among a folder's files, and finding those of one scan."""
 
-import json
-import math
+import filecmp
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ...registry import BenchError
-from ...registry.io import Scan, read_sheet, walk
-from ...registry.io.files import read_text, reading
+from ...registry.io import Scan, read_series, walk
 from .patterns import natural
+from .sidecars import mean_displacement, read_sidecars
 
-RUN_LEVEL = {"run", "dir", "acq"}  # XCP-D joins runs across these
-ACQUISITION = ("sub", "ses", "task", *sorted(RUN_LEVEL))  # any other entity names a variant
+JOINED_ACROSS = ("run", "dir")  # by XCP-D
+ACQUISITION = ("sub", "ses", "task", "acq", *JOINED_ACROSS)  # any other entity names a variant
+SERIES_ENDINGS = ("timeseries.tsv", "timeseries.ptseries.nii")  # most wanted first
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,15 @@ class File:
             entities["atlas"] = entities.pop("seg")
         return cls(path, entities, ending)
 
+    @property
+    def subject(self) -> str:
+        return f"sub-{self.entities['sub']}"
+
+    @property
+    def is_series(self) -> bool:
+        """fMRIPrep's confounds end the same way, but name no atlas."""
+        return self.ending in SERIES_ENDINGS and {"sub", "atlas"} <= self.entities.keys()
+
 
 class Folder:
     def __init__(self, root: Path) -> None:
@@ -42,9 +50,9 @@ class Folder:
 
     @property
     def series(self) -> list[File]:
-        """fMRIPrep's confounds end the same way, but name no atlas."""
-        found = [f for f in self.files if f.ending == "timeseries.tsv"]
-        return [file for file in found if {"sub", "atlas"} <= file.entities.keys()]
+        """In one format, where XCP-D has written both."""
+        found = [file for file in self.files if file.is_series]
+        return [file for file in found if file.ending == SERIES_ENDINGS[0]] or found
 
     def beside(self, file: File, ending: str, *same: str) -> list[File]:
         """Files of the same scan, or that it inherits from. Those most like it come first."""
@@ -58,12 +66,13 @@ class Folder:
         ]
         return sorted(found, key=lambda other: -len(other.entities.items() & own.items()))
 
-    def scan(self, file: File) -> Scan:
+    def scan(self, file: File, subject: str) -> Scan:
         sidecars = self.beside(file, "timeseries.json") + self.beside(file, "bold.json")
-        tr, motion = sidecar_facts(sidecar.path for sidecar in sidecars)
-        if motion is None and (tables := self.beside(file, "motion.tsv")):
+        tr, motion, _ = read_sidecars(sidecar.path for sidecar in sidecars)
+        if motion is None and (tables := self.beside(file, "motion.tsv", *ACQUISITION)):
             motion = mean_displacement(tables[0].path)
-        return Scan(f"sub-{file.entities['sub']}", file.path, tr, motion)
+        outliers = self.beside(file, "outliers.tsv", *ACQUISITION)
+        return Scan(subject, file.path, tr, motion, outliers=outliers[0].path if outliers else None)
 
 
 def variants(files: Iterable[File]) -> dict[str, list[str]]:
@@ -88,39 +97,35 @@ def choose(files: list[File], wanted: Mapping[str, str], root: Path, how: str) -
             f"{root} holds more than one {key}: {', '.join(map(repr, values))}. "
             f"Choose {how.format(key=key, value=values[-1])}."
         )
-    return _without_joined(files)
+    return files
 
 
-def _without_joined(files: list[File]) -> list[File]:
-    """A file that joins several runs may lie beside them, and lacks the entity that parts them."""
-    sessions = [(file.entities["sub"], file.entities.get("ses")) for file in files]
-    marks = [{pair for pair in file.entities.items() if pair[0] in RUN_LEVEL} for file in files]
-    by_session: dict[object, list[set[tuple[str, str]]]] = defaultdict(list)
-    for session, own in zip(sessions, marks, strict=True):
-        by_session[session].append(own)
-    return [
-        file
-        for file, session, own in zip(files, sessions, marks, strict=True)
-        if "run" in file.entities or not any(own < other for other in by_session[session])
-    ]
+def joined(files: list[File]) -> set[str]:
+    """The paths of files that only join runs which lie beside them.
+
+    Such a file lacks the entity that parts them, and is as long as they are together.
+    """
+    marks = {f.path: {p for p in f.entities.items() if p[0] in JOINED_ACROSS} for f in files}
+    alike = defaultdict(list)
+    for file in files:
+        alike[file.ending, frozenset(file.entities.items() - marks[file.path])].append(file.path)
+    found = set()
+    for paths in alike.values():
+        for path in paths:
+            parts = [other for other in paths if marks[path] < marks[other]]
+            runs = [one for one in parts if not any(marks[one] < marks[other] for other in parts)]
+            if runs and _joins(path, runs):
+                found.add(path)
+    return found
 
 
-def sidecar_facts(paths: Iterable[str]) -> tuple[float | None, float | None]:
-    """The TR and the mean framewise displacement, each from the first sidecar that has it."""
-    facts: dict[str, Any] = {}
-    for path in paths:
-        with reading(path):
-            content = json.loads(read_text(path))
-        numbers = content.items() if isinstance(content, dict) else ()
-        facts = {k: v for k, v in numbers if type(v) in (int, float) and v >= 0} | facts
-    frequency = facts.get("SamplingFrequency")
-    tr = facts.get("RepetitionTime") or (1 / frequency if frequency else None)
-    return tr, facts.get("MeanFrameWiseDisplacement")
+def _joins(path: str, runs: list[str]) -> bool:
+    if not runs[1:]:
+        return filecmp.cmp(path, runs[0], shallow=False)
+    return _rows(path) >= sum(map(_rows, runs)) - len(runs)  # each may have a header
 
 
-def mean_displacement(path: str) -> float | None:
-    sheet = read_sheet(path)
-    if not sheet.has(column := "framewise_displacement"):
-        return None
-    known = [value for row in sheet.rows if not math.isnan(value := row.number(column))]
-    return sum(known) / len(known) if known else None
+def _rows(path: str) -> int:
+    if path.endswith(".tsv"):  # many times as quick as reading its numbers
+        return Path(path).read_bytes().count(b"\n")
+    return len(read_series(path).values)

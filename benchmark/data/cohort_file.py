@@ -1,19 +1,26 @@
 """A lab's own cohort, described by a small TOML file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Annotated, Any, cast, get_args
+
+from msgspec import Meta
 
 from ...registry import BenchError, Cohort
-from ...registry.cohort import check_tr
-from ...registry.io import Layout, Person, Scan, join
+from ...registry.cohort import FEWEST_FRAMES, check_tr
+from ...registry.io import Layout, Person, Reading, join
+from ...registry.io.files import read_text
 from ...registry.paths import user_path
-from . import bids, patterns
-from .participants import ONE_SITE, Participants
+from .participants import EVERY_COLUMN, Participants
+from .roster import ONE_SITE, Roster
+from .scans import Found, by_pattern, in_derivatives
 from .toml_files import Table, convert, read_toml
 
 FORMAT = 1
+FILL_IN = "FILL IN"  # what a draft leaves to its reader
+NUMBERS = ("tr", "min_frames", "format")
 
 
 class CohortFile(Table, frozen=True):
@@ -22,6 +29,7 @@ class CohortFile(Table, frozen=True):
     name: str | None = None
     layout: str = "time_by_roi"
     tr: float | None = None
+    min_frames: Annotated[int, Meta(ge=2)] = FEWEST_FRAMES
     variable: str | None = None
     bids: dict[str, str] = {}
     format: int = FORMAT
@@ -36,71 +44,92 @@ def load_cohort_file(
     path: Path, data_dir: Path | None, atlas: str | None, unlabelled: bool = False
 ) -> Cohort:
     """Paths are relative to the file, or to `data_dir` if one is given."""
+    described, base = _read(path, atlas, unlabelled), data_dir or path.parent
+    table = described.participants
+    rows = table.rows(base) if table else []
+    found = _find_scans(described, path, base, atlas)
+    for scan in found.scans:
+        if scan.tr and described.tr and abs(scan.tr / described.tr - 1) > 0.01:
+            raise BenchError(f"{path} has tr = {described.tr}, and {scan.path} has {scan.tr:g}.")
+    details: dict[str, Any] = {
+        "atlas": found.atlas,
+        "notes": found.notes,
+        "repaired": found.repaired,
+    }
+    scans, people = found.scans, [Person(scan.subject, None, ONE_SITE) for scan in found.scans]
+    if table:
+        roster = Roster(table, rows, scans, unlabelled)
+        scans, people = roster.scans, roster.people
+        details |= {
+            "notes": roster.notes + found.notes,
+            "repaired": roster.repaired | found.repaired,
+            "levels": roster.levels,
+            "holdout": roster.holdout,
+        }
+    return join(
+        described.name or path.stem,
+        [replace(person, tr=described.tr) for person in people],
+        scans,
+        (path.resolve(), base.resolve(), found.atlas, unlabelled),
+        Reading(cast(Layout, described.layout), described.variable, described.min_frames),
+        **details,
+    )
+
+
+def _read(path: Path, atlas: str | None, unlabelled: bool) -> CohortFile:
     content = read_toml(path)
     if content.get("format", FORMAT) != FORMAT:
         raise BenchError(
             f"{path} has format {content['format']}, and this boldbench reads {FORMAT}."
         )
-    described = convert(_numbers_as_text(content), CohortFile, str(path))
-    base = data_dir or path.parent
-    sheet = described.participants
-    if not unlabelled and not (sheet and sheet.label):
+    needless = ["positive", "negative"] * unlabelled + ["atlas"] * bool(atlas)
+    if keys := [key for key in _unfilled(content) if key not in needless]:
+        lines = [f"  {line}" for line in read_text(path).splitlines() if f'"{FILL_IN}"' in line]
+        raise BenchError("\n".join([f"In {path}, fill in {', '.join(keys)}:", *lines]))
+    content = {k: v if k in NUMBERS else _numbers_as_text(v) for k, v in content.items()}
+    if isinstance(table := content.get("participants"), dict):
+        table |= {key: content.pop(key) for key in ("missing", "test") if key in content}
+        _spell_out(table)
+    described = convert(content, CohortFile, str(path))
+    if not unlabelled and not (described.participants and described.participants.label):
         raise BenchError(f"In {path}, [participants] needs 'label', except for `bench predict`.")
-    people, notes, levels = sheet.read(base, described.tr, unlabelled) if sheet else ([], [], {})
-    root = base / user_path(described.series)
-    if root.is_dir():
-        wanted = {**described.bids, **({"atlas": atlas} if atlas else {})}
-        scans, atlas = _derivatives(root, wanted)
-    else:
-        if atlas and "{atlas}" not in described.series:
-            raise BenchError(f"--atlas needs a BIDS folder or {{atlas}} in `series`, in {path}.")
-        if "{atlas}" in described.series and not atlas:
-            raise BenchError(f"`series` in {path} has {{atlas}}, so it needs --atlas.")
-        sheets = {*map(os.path.abspath, sheet.paths(base) if sheet else ())}
-        found = patterns.match(described.series.replace("{atlas}", atlas or ""), base)
-        scans = [_scan(id, file) for id, file in found if os.path.abspath(file) not in sheets]
-    for scan in scans:
-        if scan.tr and described.tr and abs(scan.tr / described.tr - 1) > 0.01:
-            raise BenchError(f"{path} has tr = {described.tr}, and {scan.path} has {scan.tr:g}.")
-    if sheet is None:
-        people = [Person(scan.subject, None, ONE_SITE, tr=described.tr) for scan in scans]
-    slot = (path.resolve(), base.resolve(), atlas, unlabelled)
-    name, layout = described.name or path.stem, cast(Layout, described.layout)
-    return join(
-        name,
-        people,
-        scans,
-        slot,
-        layout,
-        described.variable,
-        atlas=atlas,
-        notes=notes,
-        levels=levels,
-    )
+    return described
+
+
+def _unfilled(table: dict[str, Any]) -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _unfilled(value)
+        elif FILL_IN in (value if isinstance(value, list) else [value]):
+            yield key
+
+
+def _spell_out(table: dict[str, Any]) -> None:
+    """The other ways to write `missing` and `test`, as values by column."""
+    if not isinstance(table.get("missing", {}), dict):
+        table["missing"] = {EVERY_COLUMN: table["missing"]}
+    test = table.get("test")
+    if isinstance(test, dict) and test.keys() == {"column", "value"}:
+        table["test"] = {str(test["column"]): test["value"]}
 
 
 def _numbers_as_text(value: Any) -> Any:
     """A label such as 1, or a column called 2020, needs no quotes."""
     if isinstance(value, dict):
-        return {k: v if k in ("tr", "format") else _numbers_as_text(v) for k, v in value.items()}
+        return {key: _numbers_as_text(item) for key, item in value.items()}
     if isinstance(value, list):
         return [*map(_numbers_as_text, value)]
     return str(value) if isinstance(value, int | float) else value
 
 
-def _scan(subject: str, path: str) -> Scan:
-    sidecar = f"{os.path.splitext(path)[0]}.json"
-    return Scan(subject, path, *bids.sidecar_facts(filter(os.path.exists, [sidecar])))
-
-
-def _derivatives(root: Path, wanted: Mapping[str, str]) -> tuple[list[Scan], str]:
-    folder = bids.Folder(root)
-    if not folder.series:
-        raise BenchError(
-            f"{root} has no sub-*_atlas-*_timeseries.tsv, as XCP-D and giga_connectome write. "
-            'For other files give a pattern, as in series = "folder/{subject}.csv".'
-        )
-    wanted = {"atlas" if key == "seg" else key: value for key, value in wanted.items()}
-    how = 'one under [bids] in the cohort file, as in {key} = "{value}"'
-    files = bids.choose(folder.series, wanted, root, how)
-    return [folder.scan(file) for file in files], files[0].entities["atlas"]
+def _find_scans(described: CohortFile, path: Path, base: Path, atlas: str | None) -> Found:
+    root = base / user_path(described.series)
+    if root.is_dir():
+        return in_derivatives(root, {**described.bids, **({"atlas": atlas} if atlas else {})})
+    if atlas and "{atlas}" not in described.series:
+        raise BenchError(f"--atlas needs a BIDS folder or {{atlas}} in `series`, in {path}.")
+    if "{atlas}" in described.series and not atlas:
+        raise BenchError(f"`series` in {path} has {{atlas}}, so it needs --atlas.")
+    sheets = described.participants.paths(base) if described.participants else []
+    pattern = described.series.replace("{atlas}", atlas or "")
+    return replace(by_pattern(pattern, base, {*map(os.path.abspath, sheets)}), atlas=atlas)

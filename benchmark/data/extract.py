@@ -14,13 +14,16 @@ from rich import progress
 
 from ...registry import BenchError, suggest
 from ...registry.cohort import check_tr
-from ...registry.io import id_key, read_sheet
+from ...registry.io import Sheet, read_sheet
 from ...registry.io.files import reading, stamp
 from ...registry.io.writing import check_writable, save_file
 from ...registry.paths import user_path
 from ..output.progress import messages
+from ..output.tables import csv_text, toml_comment, toml_line
 from . import bids, draft, patterns
 from .masking import Image, extract_run, load_atlas
+from .sidecars import mean_displacement, read_sidecars
+from .spaces import check_space, fits_atlas
 
 STRATEGIES = ("simple", "scrubbing", "compcor", "none")
 
@@ -46,53 +49,52 @@ def extract(
         raise BenchError(f"--jobs is at least 1. Got {jobs}.")
     check_tr(tr, "--tr")
     out, root = user_path(out), user_path(source)
-    images = _fmriprep(root, entities or {}) if root.is_dir() else _by_pattern(str(source))
-    if confounds != "none" and (bare := next((i for i in images if not i.confounds), None)):
+    console, entities = messages(quiet), dict(entities or {})
+    images = _fmriprep(root, entities, str(atlas)) if root.is_dir() else _by_pattern(str(source))
+    for image in images:
+        check_space(image.path, str(atlas), entities.get("space"))
+    bare = [image.path for image in images if confounds != "none" and not image.confounds]
+    if len(bare) == len(images):
         raise BenchError(
-            f"{bare.path} has no fMRIPrep confounds beside it. "
+            f"{bare[0]} has no fMRIPrep confounds beside it. "
             "If the images are already cleaned, give --confounds none."
         )
+    skipped = [f"Skipped, since it has no confounds beside it: {path}" for path in bare]
     if participants is None and (root / "participants.tsv").is_file():
         participants = root / "participants.tsv"
     sheets = [read_sheet(user_path(participants))] if participants else []
     check_writable(out)
     labels, checksum = load_atlas(str(atlas))
-    settings = {
-        "atlas": checksum,
-        "confounds": confounds,
-        "tr": tr,
-        "entities": dict(entities or {}),
-    }
-    _claim(out, settings)
+    _claim(out, {"atlas": checksum, "confounds": confounds, "tr": tr, "entities": entities})
 
-    left = [(i, target) for i, target in _targets(images, out) if not _is_done(i, target)]
-    console = messages(quiet)
-    console.print(f"{len(images)} runs, of which {len(images) - len(left)} are already done.")
+    targets = [(image, target) for image, target in _targets(images, out) if image.path not in bare]
+    left = [(image, target) for image, target in targets if not _is_done(image, target)]
+    console.print(f"{len(targets)} runs, of which {len(targets) - len(left)} are already done.")
     work = (joblib.delayed(_one)(image, target, labels, confounds, tr) for image, target in left)
     with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
-        outcomes = joblib.Parallel(max(min(jobs, len(left)), 1), return_as="generator_unordered")(
-            work
-        )
-    if problems := sorted(
-        filter(None, progress.track(outcomes, "Extracting", len(left), console=console))
-    ):
+        parallel = joblib.Parallel(max(min(jobs, len(left)), 1), return_as="generator_unordered")
+        outcomes = progress.track(parallel(work), "Extracting", len(left), console=console)
+        problems = sorted(filter(None, outcomes))
+    for line in skipped:
+        console.print(line)
+    if len(problems) < len(targets) and not (out / draft.FILE_NAME).exists():
+        _write_draft(out, sheets, [(i.subject, str(target)) for i, target in targets], skipped)
+    if problems:
         shown = "\n".join(problems[:10])
         raise BenchError(f"{len(problems)} runs failed, and the others are saved.\n{shown}")
+    return out / draft.FILE_NAME
 
-    if (out / draft.FILE_NAME).exists():
-        return out / draft.FILE_NAME
-    ids = sorted({image.subject for image in images})
+
+def _write_draft(
+    out: Path, sheets: list[Sheet], files: list[tuple[str, str]], skipped: list[str]
+) -> None:
     if not sheets:
         if not (blank := out / "participants.csv").exists():
-            quoted = (json.dumps(id, ensure_ascii=False) for id in ids)
-            save_file(
-                blank,
-                "\n".join(["participant_id,diagnosis", *(f"{id}," for id in quoted), ""]).encode(),
-            )
+            rows = [("participant_id", "diagnosis"), *sorted({(id, "") for id, _ in files})]
+            save_file(blank, csv_text(rows).encode())
         sheets = [read_sheet(blank)]
-    return draft.write_draft(
-        out, ['series = "series/{subject}/*.tsv"'], sheets, set(map(id_key, ids))
-    )
+    series = [toml_line("series", "series/{subject}/*.tsv"), *map(toml_comment, skipped)]
+    draft.write_draft(out, series, sheets, files)
 
 
 def _end_with(parent: int) -> None:
@@ -106,7 +108,7 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _fmriprep(root: Path, entities: Mapping[str, str]) -> list[Image]:
+def _fmriprep(root: Path, entities: Mapping[str, str], atlas: str) -> list[Image]:
     folder = bids.Folder(root)
     runs = [
         file
@@ -115,13 +117,15 @@ def _fmriprep(root: Path, entities: Mapping[str, str]) -> list[Image]:
         and file.entities.get("desc") == "preproc"
         and {"sub", "space"} <= file.entities.keys()
     ]
-    if "space" not in entities:  # an atlas laid over a subject's own space would read nonsense
-        runs = [file for file in runs if file.entities["space"].startswith("MNI")]
+    if "space" not in entities:
+        runs = [file for file in runs if fits_atlas(file.entities["space"], atlas)] or runs
     if not runs:
         raise BenchError(
-            f"{root} has no sub-*_space-MNI*_desc-preproc_bold.nii.gz. For another space give "
-            "--only space=NAME, and for other files a pattern such as 'scans/{subject}.nii.gz'."
+            f"{root} has no sub-*_space-*_desc-preproc_bold.nii.gz. "
+            "For other files give a pattern, such as 'scans/{subject}.nii.gz'."
         )
+    if "space" not in entities:
+        check_space(runs[0].path, atlas, None)
     return [
         _image(folder, f) for f in bids.choose(runs, entities, root, "with --only {key}={value}")
     ]
@@ -132,7 +136,7 @@ def _image(folder: bids.Folder, file: bids.File, subject: str | None = None) -> 
     confounds = next((t.path for t in tables if t.entities.get("desc") == "confounds"), None)
     masks = folder.beside(file, "mask.nii.gz", "space", "res", "task")
     mask = next((m.path for m in masks if m.entities.get("desc") == "brain"), None)
-    tr, _ = bids.sidecar_facts(sidecar.path for sidecar in folder.beside(file, "bold.json"))
+    tr = read_sidecars(sidecar.path for sidecar in folder.beside(file, "bold.json")).tr
     return Image(subject or f"sub-{file.entities['sub']}", file.path, confounds, mask, tr)
 
 
@@ -144,7 +148,7 @@ def _by_pattern(pattern: str) -> list[Image]:
             images.append(_image(folder(Path(path).parent), file, subject))
         else:
             sidecars = filter(os.path.exists, [f"{_stem(path)}.json"])
-            images.append(Image(subject, path, None, None, bids.sidecar_facts(sidecars)[0]))
+            images.append(Image(subject, path, None, None, read_sidecars(sidecars).tr))
     return images
 
 
@@ -196,11 +200,13 @@ def _one(image: Image, target: Path, atlas: object, strategy: str, tr: float | N
     """Extract and save one run, or say why not. The sidecar comes last, and marks it done."""
     try:
         inputs = _inputs(image)
-        table, found_tr = extract_run(image, atlas, strategy)
+        table, header_tr = extract_run(image, atlas, strategy)
+        if not (tr or image.tr):
+            check_tr(header_tr, "The TR in its header, which --tr would replace,")
         sidecar = {
-            "RepetitionTime": tr or found_tr,
-            "MeanFrameWiseDisplacement": image.confounds
-            and bids.mean_displacement(image.confounds),
+            "RepetitionTime": tr or image.tr or header_tr,
+            "HeaderRepetitionTime": header_tr,
+            "MeanFrameWiseDisplacement": image.confounds and mean_displacement(image.confounds),
             "Inputs": inputs,
         }
         save_file(target, table)

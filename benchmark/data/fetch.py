@@ -4,6 +4,7 @@ import hashlib
 import http.client
 import os
 import re
+import ssl
 import threading
 import urllib.error
 import urllib.parse
@@ -28,6 +29,8 @@ from .introduction import introduce
 from .loading import fetched_folder
 
 THREADS, TIMEOUT, SHOWN = 4, 60, 8
+PAUSES = (0.2, 1, 4)  # seconds before each further try
+PASSING = (408, 429, 500, 502, 503, 504)  # answers that may be otherwise in a moment
 
 
 def fetch(
@@ -58,8 +61,11 @@ def fetch(
     for one in [None] if atlas is None else [*map(str.strip, atlas.split(","))]:
         for stage in dataset.downloads(directory, one):
             check_writable(directory)
-            if problems := _Stage(directory, root, console).run(stage):
+            problems = _Stage(directory, root, console).run(stage)
+            if not all(download.optional for download in problems):
                 raise BenchError(_advice(problems, directory))
+            if problems:
+                console.print(f"{_advice(problems, directory)} The cohort loads without them.")
         cohort = part.create().load(directory, one)
         introduce(cohort, console)
     return cohort
@@ -104,7 +110,7 @@ class _Stage:
         partial = target.with_name(f".{target.name}.part")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            self._transfer(download, partial)
+            self._transfer_patiently(download, partial)
             if problem := _fault(partial, download):
                 partial.unlink()
                 return f"what came {problem}"
@@ -114,6 +120,15 @@ class _Stage:
         except (OSError, http.client.HTTPException) as error:
             return str(getattr(error, "reason", error))
         return None
+
+    def _transfer_patiently(self, download: Download, partial: Path) -> None:
+        for pause in PAUSES:
+            try:
+                return self._transfer(download, partial)
+            except (OSError, http.client.HTTPException) as error:
+                if not _may_pass(error) or self.stopping.wait(pause):
+                    raise
+        self._transfer(download, partial)
 
     def _transfer(self, download: Download, partial: Path) -> None:
         url = f"{self.mirror}/{urllib.parse.quote(download.name)}" if self.mirror else download.url
@@ -138,6 +153,17 @@ class _Stage:
             self.bar.remove_task(task)
             if self.stopping.is_set() or size not in (None, file.tell()):
                 raise ConnectionError("the connection broke off")
+
+
+def _may_pass(error: Exception) -> bool:
+    """A dropped connection may, where a login page, an unknown host or a full disk will not."""
+    if isinstance(error, urllib.error.HTTPError):
+        return error.code in PASSING
+    cause = error.reason if isinstance(error, urllib.error.URLError) else error
+    dropped = isinstance(
+        cause, ConnectionError | TimeoutError | ssl.SSLEOFError | http.client.HTTPException
+    )
+    return dropped and not isinstance(cause, ConnectionRefusedError)
 
 
 def _fault(path: Path, download: Download) -> str | None:
@@ -166,7 +192,7 @@ def _fault(path: Path, download: Download) -> str | None:
 
 def _advice(problems: dict[Download, str], directory: Path) -> str:
     lines = [f"{len(problems)} of the files could not be had."]
-    for download, problem in list(problems.items())[:SHOWN]:
+    for download, problem in sorted(problems.items(), key=lambda p: p[0].optional)[:SHOWN]:
         lines += [f"  {directory / download.name}: {problem}.", f"    It is at {download.url}"]
     pages = " or ".join(sorted({download.page for download in problems if download.page}))
     by_hand = f"download them in a browser{f' (log in at {pages})' if pages else ''}"

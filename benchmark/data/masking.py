@@ -3,8 +3,11 @@
 import hashlib
 import io
 import re
+import shutil
+import tempfile
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -68,9 +71,8 @@ def load_atlas(name: str) -> tuple[Any, str]:
 
 
 def extract_run(image: Image, atlas: Any, strategy: str) -> tuple[bytes, float | None]:
-    """A table with a column for every region of the atlas, and the TR if it is known."""
+    """A table with a column for every region of the atlas, and the TR in its header."""
     import nibabel
-    from nilearn.interfaces.fmriprep import load_confounds_strategy
     from nilearn.maskers import NiftiLabelsMasker
 
     bold: Any = nibabel.load(image.path)
@@ -79,12 +81,10 @@ def extract_run(image: Image, atlas: Any, strategy: str) -> tuple[bytes, float |
             f"its shape is {bold.shape}, and a run is 4-D with 2 to {MAX_FRAMES:,} frames"
         )
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # nilearn warns of emptied regions, which are put back below
+        warnings.simplefilter("ignore")  # of emptied regions, which are put back below
         confounds = kept = None
         if strategy != "none":
-            confounds, kept = load_confounds_strategy(image.path, strategy)
+            confounds, kept = _confounds(image.confounds or "", strategy)
             frames = bold.shape[3] if kept is None else len(kept)
             if frames <= confounds.shape[1] + 2:
                 raise ValueError(
@@ -100,4 +100,14 @@ def extract_run(image: Image, atlas: Any, strategy: str) -> tuple[bytes, float |
     text = io.BytesIO()
     np.savetxt(text, table, "%.9g", "\t", header="\t".join(f"#{r}" for r in regions), comments="")
     scale = {"sec": 1.0, "msec": 1e-3}.get(bold.header.get_xyzt_units()[1], 0.0)
-    return text.getvalue(), image.tr or round(float(bold.header.get_zooms()[3]) * scale, 4) or None
+    return text.getvalue(), round(float(bold.header.get_zooms()[3]) * scale, 4) or None
+
+
+def _confounds(table: str, strategy: str) -> tuple[Any, Any]:
+    """nilearn finds the table by the image's name, and knows only some names. So it gets a copy."""
+    from nilearn.interfaces.fmriprep import load_confounds_strategy
+
+    with tempfile.TemporaryDirectory() as folder:
+        for source in filter(Path.exists, [Path(table), Path(table).with_suffix(".json")]):
+            shutil.copy(source, f"{folder}/sub-1_task-1_desc-confounds_timeseries{source.suffix}")
+        return load_confounds_strategy(f"{folder}/sub-1_task-1_desc-preproc_bold.nii.gz", strategy)

@@ -58,4 +58,9 @@ def as_text(cell: object) -> object:
 
 def toml_line(key: str, value: object, comment: str = "") -> str:
     text = json.dumps(value, ensure_ascii=False)  # which is TOML too, for scalars and their lists
-    return f"{key} = {text}  # {comment}" if comment else f"{key} = {text}"
+    key = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else json.dumps(key, ensure_ascii=False)
+    return f"{key} = {text}  {toml_comment(comment)}" if comment else f"{key} = {text}"
+
+
+def toml_comment(text: str) -> str:
+    return "# " + re.sub(r"[\x00-\x1f\x7f]", " ", text)

@@ -125,13 +125,13 @@ class Result:
     @property
     def intervals(self) -> dict[str, tuple[float, float] | None]:
         """Each metric's 95% interval over subjects, or None where they are too few."""
-        return {name: found and found.interval for name, found in self._estimates.items()}
+        return {name: one.interval if one else None for name, one in self._estimates.items()}
 
     @property
     def chance(self) -> Difference | None:
         """The test of the AUC within site against one half, where that AUC is defined."""
         found = self._estimates[RANKED_BY]
-        return found and against_chance(found)
+        return against_chance(found) if found else None
 
     @property
     def above_chance(self) -> bool | None:

@@ -20,6 +20,7 @@ TRS = {
     "OHSU": 2.5, "OLIN": 1.5, "PITT": 1.5, "SBL": 2.2, "SDSU": 2.0, "STANFORD": 2.0,
     "TRINITY": 2.0, "UCLA": 3.0, "UM": 2.0, "USM": 2.0, "YALE": 2.0,
 }  # fmt: skip
+CMU_B_TR = 1.5  # of the files named CMU_b, as their spectra show
 HANDS = {"L": 0, "R": 1, "AMBI": 0.5, "MIXED": 0.5, "L->R": 0.5}
 # nilearn's rule, which passes 871 subjects.
 QC = {
@@ -98,4 +99,5 @@ class Abide:
             "iq": row.number("FIQ"),
         }
         label, motion = int(row["DX_GROUP"] == "1"), row.number("func_mean_fd")
-        return Person(row["SUB_ID"], label, site, phenotypes, motion, tr=TRS.get(site))
+        tr = CMU_B_TR if row["FILE_ID"].startswith("CMU_b") else TRS.get(site)
+        return Person(row["SUB_ID"], label, site, phenotypes, motion, tr=tr)

@@ -25,7 +25,14 @@ TABLE, HOLDOUT_TABLE = "adhd200_preprocessed_phenotypics.tsv", "allSubs_testSet_
 SHEET = rf"{TABLE}|{HOLDOUT_TABLE}|\w+_phenotypic\.csv"
 # The symptom scores and medication restate the diagnosis, so they are never read.
 COLUMNS = ("Site", "DX", "Gender", "Age", "Handedness", "Full4 IQ")
-PAGE = "https://www.nitrc.org/frs/?group_id=383"
+# Each site's motion table, and its number at NITRC. The other sites have none there.
+MOTION = dict(
+    enumerate(["KKI", "NeuroIMAGE", "NYU", "OHSU", "Peking_1", "Peking_2", "Peking_3"], 3326)
+)
+MOTION_TABLE = r"\w+_motion\.csv"
+MOTION_NOTE = "Head motion is a run's largest displacement in mm, and not framewise displacement."
+NITRC = "https://www.nitrc.org/frs"
+PAGE = f"{NITRC}/?group_id=383"
 CHECKSUMS = {  # the archives' are as other users recorded them
     TABLE: "sha256:7a37195f0260b04246b833ff4b8050afc4756b8a8f1622feca52944189f5a898",
     "ADHD200_AAL_TCs_filtfix.tar.gz": "md5:ca6a30abfbe7e04503d38374505077f7",
@@ -36,6 +43,7 @@ CHECKSUMS = {  # the archives' are as other users recorded them
 }
 
 Facts = dict[str, float]
+RunKey = tuple[str, int, int]  # id, session and run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,22 +66,45 @@ class Adhd200:
     def downloads(self, directory: Path, atlas: str | None) -> Iterator[list[Download]]:
         archives = _archives(choose_atlas("ADHD-200", atlas, ATLASES))
         urls = [
-            f"https://www.nitrc.org/frs/download.php/9024/{TABLE}",
             f"https://fcon_1000.projects.nitrc.org/indi/adhd200/general/{HOLDOUT_TABLE}",
             *(f"https://neurobureau.projects.nitrc.org/Athena/{name}" for name in archives),
         ]
         names = [url.rpartition("/")[2] for url in urls]
-        yield [Download(u, n, CHECKSUMS.get(n), PAGE) for u, n in zip(urls, names, strict=True)]
+        # The archives hold each site's sheet, so the whole table adds only the quality checks.
+        yield [
+            Download(
+                f"{NITRC}/download.php/9024/{TABLE}",
+                TABLE,
+                CHECKSUMS.get(TABLE),
+                PAGE,
+                optional=not self.qc,
+            ),
+            *(Download(u, n, CHECKSUMS.get(n), PAGE) for u, n in zip(urls, names, strict=True)),
+            *(
+                Download(
+                    f"{NITRC}/downloadlink.php/{number}",
+                    f"{site}_motion.csv",
+                    None,
+                    PAGE,
+                    optional=True,
+                )
+                for number, site in MOTION.items()
+            ),
+        ]
 
     def load(self, directory: Path, atlas: str | None) -> Cohort:
         atlas = choose_atlas("ADHD-200", atlas, ATLASES)
         prefix = "sfnwmrda" if self.filtered else "snwmrda"
         run = rf"{prefix}(\d{{7}})_session_(\d+)_rest_(\d+)_([a-z0-9]+)_TCs\.1D"
-        sources = files_in(directory, rf"adhd200(_{atlas}_|(?=\.))", f"{run}|{SHEET}")
-        scans = _scans(sources, run, atlas, directory)
+        sources = files_in(
+            directory, rf"adhd200(_{atlas}_|(?=\.))", f"{run}|{SHEET}|{MOTION_TABLE}"
+        )
+        tables = [path for paths in sources for path in paths if not path.endswith(".1D")]
+        motion = _largest_displacements([p for p in tables if p.endswith("_motion.csv")])
+        scans = _scans(sources, run, atlas, directory, motion)
         if self.runs == "first":
             scans = [next(own) for _, own in itertools.groupby(scans, lambda scan: scan.subject)]
-        sheets = [p for paths in sources for p in paths if not p.endswith(".1D")]
+        sheets = [path for path in tables if not path.endswith("_motion.csv")]
         if not sheets:
             raise BenchError(f"{directory} has no diagnoses. Put {TABLE} from {PAGE} in it.")
         known, holdout = _read_sheets(sheets)
@@ -95,7 +126,7 @@ class Adhd200:
             atlas=atlas,
             holdout=() if lacking else holdout,
             no_official=lacking or "None of its test subjects is among those kept.",
-            notes=["DX 1, 2 and 3 are cases, and 0 is a control."],
+            notes=["DX 1, 2 and 3 are cases, and 0 is a control.", *[MOTION_NOTE] * bool(motion)],
         )
 
     def _person(self, id: str, facts: Facts, tested: bool) -> Person:
@@ -111,6 +142,8 @@ class Adhd200:
         hand = handedness(hand) if site == "NYU" else {0.0: 0, 1: 1, 2: 0.5}.get(hand, math.nan)
         named = {"sex": "Gender", "age": "Age", "iq": "Full4 IQ"}
         phenotypes = {name: facts.get(column, math.nan) for name, column in named.items()}
+        if "Full4 IQ" not in facts:  # NeuroIMAGE used the test with two subtests
+            phenotypes["iq"] = facts.get("Full2 IQ", math.nan)
         return Person(id, int(facts["DX"] > 0), site, phenotypes | {"handedness": hand}, tr=tr)
 
 
@@ -140,12 +173,14 @@ def _lacking(present: set[str], holdout: set[str], atlas: str) -> str:
     return " ".join([*reasons, _how_to_get(atlas)]) if reasons else ""
 
 
-def _scans(sources: list[list[str]], run: str, atlas: str, directory: Path) -> list[Scan]:
+def _scans(
+    sources: list[list[str]], run: str, atlas: str, directory: Path, motion: dict[RunKey, float]
+) -> list[Scan]:
     """By subject, session and run. An unpacked file stands for its twin in an archive."""
-    found: dict[tuple[str, int, int], str] = {}
+    found: dict[RunKey, str] = {}
     atlases, matches = set(), re.compile(run).fullmatch
     for paths in sources:
-        own: dict[tuple[str, int, int], str] = {}
+        own: dict[RunKey, str] = {}
         for path in paths:
             if match := matches(path.rpartition(os.sep)[2]):
                 atlases.add(match[4])
@@ -160,7 +195,17 @@ def _scans(sources: list[list[str]], run: str, atlas: str, directory: Path) -> l
             f"{directory} has no ADHD-200 series for {atlas} ({run.partition('(')[0]}*.1D). {other}"
             f"They are in {' and '.join(_archives(atlas))}. {_how_to_get(atlas)}"
         )
-    return [Scan(key[0], found[key]) for key in sorted(found)]
+    return [Scan(key[0], found[key], motion=motion.get(key)) for key in sorted(found)]
+
+
+def _largest_displacements(tables: list[str]) -> dict[RunKey, float]:
+    found = {}
+    for path in tables:
+        for row in read_sheet(path, ["File", "Max Motion (mm)"]).rows:
+            match = re.search(r"(\d+)_session_(\d+)_rest_(\d+)", row["File"])
+            if match and (distance := row.number("Max Motion (mm)")) >= 0:
+                found[match[1].zfill(7), int(match[2]), int(match[3])] = distance
+    return found
 
 
 def _read_sheets(paths: list[str]) -> tuple[dict[str, Facts], set[str]]:
@@ -170,7 +215,7 @@ def _read_sheets(paths: list[str]) -> tuple[dict[str, Facts], set[str]]:
     for path in paths:
         sheet = read_sheet(path, COLUMNS)
         id_column = "ID" if sheet.has("ID") else "ScanDir ID"
-        columns = [*COLUMNS, *filter(sheet.has, ["QC_Athena"])]
+        columns = [*COLUMNS, *filter(sheet.has, ["QC_Athena", "Full2 IQ"])]
         tested = re.search("TestRelease|testSet", os.path.basename(path))
         for row in sheet.rows:
             if not row[id_column].isdecimal():

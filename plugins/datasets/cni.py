@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...registry import BenchError, Cohort, Download
-from ...registry.io import Person, Row, Scan, files_in, join, read_sheet
+from ...registry.io import Person, Reading, Row, Scan, files_in, join, read_sheet
 from ._common import choose_atlas, coded, handedness
 
 ATLASES = ("cc200", "aal", "ho")
@@ -57,7 +57,7 @@ class Cni:
             (person for release in people.values() for person in release),
             (Scan(id, path) for id, path in series.items()),
             (directory.resolve(), atlas),
-            "roi_by_time",
+            Reading("roi_by_time"),
             atlas=atlas,
             holdout=() if lacking else labelled[releases[-1]],
             no_official=" ".join(f"2019_CNI_{r}Release is not whole." for r in lacking),

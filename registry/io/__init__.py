@@ -3,13 +3,16 @@
 from .archives import files_in
 from .cells import is_missing
 from .files import walk
-from .join import Person, Scan, id_key, join, keep_sites
+from .ids import id_key
+from .join import Person, join, keep_sites
+from .runs import Reading, Scan
 from .series import Layout, read_series
 from .sheets import Row, Sheet, read_sheet
 
 __all__ = [
     "Layout",
     "Person",
+    "Reading",
     "Row",
     "Scan",
     "Sheet",

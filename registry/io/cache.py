@@ -11,6 +11,7 @@ import time
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,12 @@ BLOCK = 4096  # bytes
 TICK, COARSE_TICK = 0.02, 2.0  # seconds, of a file system's clock
 
 
+class ReadRuns(NamedTuple):
+    rois: tuple[str, ...]
+    runs: list[Run | None]  # None for a file with too few frames
+    repairs: list[list[str]]  # of each file
+
+
 class CachedRuns:
     def __init__(self, slot: str, paths: Sequence[str], options: object) -> None:
         stamps = [stamp(path) for path in paths]
@@ -30,7 +37,7 @@ class CachedRuns:
         self.key = hashlib.sha256(repr((_code(), options, paths, stamps)).encode()).hexdigest()
         self.settled = settled(max(changed for *_, changed in stamps))
 
-    def load(self) -> tuple[tuple[str, ...], list[Run]] | None:
+    def load(self) -> ReadRuns | None:
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             whole = np.asarray(np.memmap(self.path, mode="r"))
             content, checksum = whole[:-4], whole[-4:].tobytes()
@@ -42,18 +49,19 @@ class CachedRuns:
                     content[:end].view(np.float32).reshape(sum(c[0] for c in counts), len(rois))
                 )
                 ends = np.cumsum([count for count, *_ in counts]).tolist()
-                return rois, [
-                    Run.scored(frames[last - count : last], None, missing, flat)
-                    for last, (count, missing, flat) in zip(ends, counts, strict=True)
+                runs = [
+                    Run.scored(frames[last - count : last], *facts) if count else None
+                    for last, (count, *facts) in zip(ends, counts, strict=True)
                 ]
+                return ReadRuns(rois, runs, index["repairs"])
         return None
 
-    def save(self, rois: Sequence[str], runs: Sequence[Run]) -> None:
+    def save(self, found: ReadRuns) -> None:
         if not self.settled:
             return
-        counts = [(len(run.series), run.missing, run.flat_rois) for run in runs]
-        index = json.dumps({"key": self.key, "rois": rois, "runs": counts}).encode()
-        pieces: list[bytes | memoryview] = [run.series.data for run in runs]
+        counts = [(len(r.series), r.tr, r.missing, r.flat_rois) if r else (0,) for r in found.runs]
+        index = json.dumps({**found._asdict(), "key": self.key, "runs": counts}).encode()
+        pieces: list[bytes | memoryview] = [run.series.data for run in found.runs if run]
         pieces.append(index + len(index).to_bytes(8))
         with contextlib.suppress(OSError, StorageError):
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ..errors import BenchError
 from ..paths import user_path
 
 MAX_FILE_BYTES = 256 << 20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def walk(directory: str | Path) -> list[str]:
@@ -36,9 +38,17 @@ def check_size(path: str | Path, size: int, limit: int = MAX_FILE_BYTES) -> None
 
 
 def read_text(path: str | Path) -> str:
+    from charset_normalizer import from_bytes
+
     check_size(path, os.path.getsize(path))
-    with open(path, encoding="utf-8-sig") as file:
-        return file.read()
+    # With no sample to judge by, it takes the first that decodes. Tables would look like noise.
+    text = from_bytes(
+        Path(path).read_bytes(), steps=1, chunk_size=0, cp_isolation=ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()  # fmt: skip
+    if text is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
+    return re.sub("\r\n?", "\n", str(text))
 
 
 def read_table_text(path: str | Path) -> str:
@@ -54,8 +64,6 @@ def reading(path: str | Path, *errors: type[Exception]) -> Iterator[None]:
     faults: tuple[type[Exception], ...] = (ValueError, EOFError, *errors)
     try:
         yield
-    except UnicodeDecodeError:
-        raise BenchError(f"{path} is not UTF-8 text. In Excel, save it as CSV UTF-8.") from None
     except OSError as error:
         raise BenchError(f"Cannot read {path}: {error.strerror or error}.") from error
     except faults as error:

@@ -8,8 +8,11 @@ from typing import Any
 
 from ..cohort import Cohort, Run, Subject
 from ..errors import BenchError, suggest
-from .runs import read_runs
-from .series import Layout
+from .ids import id_key, pair_keys
+from .runs import Reading, Scan, read_runs
+
+USUAL = Reading()
+Listed = defaultdict[str, list[str]]  # ids, by what is said of them
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,6 @@ class Person:
     group: str | None = None
     tr: float | None = None  # for scans that do not give their own
     left_out: str | None = None
-
-
-@dataclass(frozen=True)
-class Scan:
-    subject: str
-    path: str
-    tr: float | None = None
-    motion: float | None = None  # used where the sheet gives none
-
-
-def id_key(id: str) -> str:
-    """`10042`, `0010042` and `sub-0010042` are one subject, in any letter case."""
-    return re.sub(r"^(sub[-_]?(?=[0-9])|sub[-_])?(0+(?=[0-9]+$))?", "", id.casefold())
 
 
 def keep_sites(people: Iterable[Person], sites: str, known: Iterable[str]) -> list[Person]:
@@ -56,40 +46,53 @@ def join(
     people: Iterable[Person],
     scans: Iterable[Scan],
     slot: object,
-    layout: Layout = "time_by_roi",
-    variable: str | None = None,
+    how: Reading = USUAL,
     **details: Any,
 ) -> Cohort:
     """`slot` tells this cohort from others in the cache, and `details` go to the Cohort.
 
     A subject takes their id from their files, so that retyping a sheet changes no fold.
     """
-    by_id, owned = _people_by_id(people), _scans_by_id(scans)
-    left_out = _unmatched(by_id, owned)
-    matched = sorted(key for key in by_id.keys() & owned.keys() if not by_id[key].left_out)
+    matched, left_out = _match(_people_by_id(people), scans_by_id(scans))
     if not matched:
         why = "; ".join(
             f"{len(ids)} {reason} (such as {min(ids)})" for reason, ids in left_out.items()
         )
         raise BenchError(f"The cohort {name} has no labelled subject with a series: {why}.")
 
-    paths = [scan.path for key in matched for scan in owned[key]]
-    rois, runs = read_runs(paths, layout, variable, repr((name, slot)))
-    remaining, subjects = iter(runs), []
-    for key in matched:
-        own, person = owned[key], by_id[key]
-        pairs = [(scan, next(remaining)) for scan in own]
-        alive = [(scan, run) for scan, run in pairs if run.flat_rois < len(rois)]
-        if len(alive) < len(pairs):
-            whom = "one run only, " if alive else ""
-            left_out[f"{whom}with every ROI flat or missing"].append(own[0].subject)
-        if alive:
-            subjects.append(_subject(person, alive))
-    reasons = {reason: sorted(ids) for reason, ids in sorted(left_out.items())}
-    holdout = frozenset(details.pop("holdout", ())) & {subject.id for subject in subjects}
-    unknown = frozenset(s.id for s in subjects if by_id[id_key(s.id)].label is None)
-    details |= {"holdout": holdout, "left_out": reasons, "unlabelled": unknown}
-    return Cohort(name, subjects, rois, **details)
+    read = read_runs([scan for _, own in matched for scan in own], how, repr((name, slot)))
+    remaining, subjects = zip(read.runs, read.repairs, strict=True), []
+    repaired: Listed = defaultdict(list, details.pop("repaired", {}))
+    for person, own in matched:
+        id, usable, faults = own[0].subject, [], set()
+        for scan, (run, repairs) in zip(own, remaining, strict=False):
+            if run is None:
+                faults.add(f"with fewer than {how.min_frames} usable frames")
+            elif run.flat_rois == len(read.rois):
+                faults.add("with every ROI flat or missing")
+            else:
+                usable.append((scan, run))
+                for repair in [*repairs, *_overruled(scan, run, person)]:
+                    repaired[repair].append(id)
+        for fault in faults:
+            left_out[f"one run only, {fault}" if usable else fault].append(id)
+        if usable:
+            subjects.append(_subject(person, usable))
+
+    present = {subject.id for subject in subjects}
+    tested = {*details.pop("holdout", ())}
+    ids = {person.id: own[0].subject for person, own in matched}
+    details |= {
+        "holdout": frozenset(ids.get(id, id) for id in tested) & present,
+        "unlabelled": frozenset(ids[p.id] for p, _ in matched if p.label is None) & present,
+        "left_out": _sorted(left_out),
+        "repaired": _sorted(repaired),
+    }
+    return Cohort(name, subjects, read.rois, **details)
+
+
+def _sorted(listed: Listed) -> dict[str, list[str]]:
+    return {what: sorted({*ids}) for what, ids in sorted(listed.items())}
 
 
 def _people_by_id(people: Iterable[Person]) -> dict[str, Person]:
@@ -103,7 +106,7 @@ def _people_by_id(people: Iterable[Person]) -> dict[str, Person]:
     return by_id
 
 
-def _scans_by_id(scans: Iterable[Scan]) -> dict[str, list[Scan]]:
+def scans_by_id(scans: Iterable[Scan]) -> dict[str, list[Scan]]:
     owned: dict[str, list[Scan]] = defaultdict(list)
     for scan in scans:
         (own := owned[id_key(scan.subject)]).append(scan)
@@ -112,22 +115,40 @@ def _scans_by_id(scans: Iterable[Scan]) -> dict[str, list[Scan]]:
                 f"The ids {own[0].subject} and {scan.subject} would be one subject: "
                 f"see {own[0].path} and {scan.path}. Rename one."
             )
-    return owned
+    return dict(owned)
 
 
-def _unmatched(by_id: dict[str, Person], owned: dict[str, list[Scan]]) -> dict[str, list[str]]:
-    """The ids of those who are left out, by the reason."""
-    left_out: dict[str, list[str]] = defaultdict(list)
-    for key, person in by_id.items():
-        if reason := person.left_out or (key not in owned and "labelled but with no series"):
-            left_out[reason].append(owned[key][0].subject if key in owned else person.id)
-    for key in owned.keys() - by_id.keys():
-        left_out["with a series but not in the sheet"].append(owned[key][0].subject)
-    return left_out
+def _match(
+    by_id: dict[str, Person], owned: dict[str, list[Scan]]
+) -> tuple[list[tuple[Person, list[Scan]]], Listed]:
+    """Those who have a label and a scan, and the ids of the others by the reason."""
+    pairs, matched = pair_keys(owned, by_id), []
+    left_out: Listed = defaultdict(list)
+    for key, own in sorted(owned.items()):
+        person = by_id[pairs[key]] if key in pairs else None
+        if person is None or person.left_out:
+            reason = person.left_out if person else None
+            left_out[reason or "with a series but not in the sheet"].append(own[0].subject)
+        else:
+            matched.append((person, own))
+    for key in by_id.keys() - pairs.values():
+        left_out[by_id[key].left_out or "labelled but with no series"].append(by_id[key].id)
+    return matched, left_out
+
+
+def _overruled(scan: Scan, run: Run, person: Person) -> list[str]:
+    given, header = scan.tr or person.tr, run.tr or scan.header_tr
+    if header and given and abs(given / header - 1) > 0.01:
+        source = "its sidecar" if scan.tr else "the cohort file"
+        return [f"a header's TR of {header:g} s, overruled by {given:g} s from {source}"]
+    return []
 
 
 def _subject(person: Person, pairs: Sequence[tuple[Scan, Run]]) -> Subject:
-    runs = [Run.scored(r.series, scan.tr or person.tr, r.missing, r.flat_rois) for scan, r in pairs]
+    runs = [
+        Run.scored(run.series, scan.tr or person.tr or run.tr, run.missing, run.flat_rois)
+        for scan, run in pairs
+    ]
     moved = [scan.motion for scan, _ in pairs if scan.motion is not None]
     motion = sum(moved) / len(moved) if person.motion is None and moved else person.motion
     id = pairs[0][0].subject

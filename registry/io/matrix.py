@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +13,30 @@ from .cells import MISSING, NUMBER, tidy
 
 Names = list[str] | None
 Values = NDArray[np.float64]
+BLANK = ' \t,;|"\xa0'
 Lines = list[tuple[int, str]]  # each with its number in the file
-# In a series, -999 is a value like any other.
+# In a series, -999 may be a value. `signals` tells by the others.
 ABSENT = (MISSING - {"-999", "-9999"}) | {"-nan", "inf", "-inf", "+inf"}
+
+
+class TooFewFrames(ValueError):
+    """A file that scrubbing may have emptied, and that should stop no cohort."""
 
 
 class Dialect(NamedTuple):
     delimiter: str
     width: int  # cells in a line
     labels: int  # how many of those are names, and come first
-    trailing: bool  # whether lines end with the delimiter
+    leading: bool  # whether lines begin with the delimiter
+    trailing: bool  # whether they end with it
+
+
+class Matrix(NamedTuple):
+    values: NDArray[Any]
+    rows: Names = None
+    columns: Names = None
+    blank_edges: tuple[int, int] = (0, 0)  # unnamed, empty columns taken from the left and right
+    numbered: str | None = None  # the name of a first column that counted the rows, if one did
 
 
 def check_shape(shape: Sequence[int], limits: tuple[int, int], spare: int = 0) -> None:
@@ -33,31 +47,36 @@ def check_shape(shape: Sequence[int], limits: tuple[int, int], spare: int = 0) -
         )
 
 
-def parse_matrix(text: str, limits: tuple[int, int]) -> tuple[Values, Names, Names]:
-    """The values, the rows' names and the columns' names. A problem is a ValueError."""
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;"\xa0-')]
+def parse_matrix(text: str, limits: tuple[int, int]) -> Matrix:
+    """A problem is a ValueError."""
+    every = list(enumerate(text.split("\n"), 1))
+    lines = [(n, line) for n, line in every if line.strip(BLANK + "-")]
     body = [(n, line) for n, line in lines if not _is_comment(line)]
     if len(body) < 2:
-        raise ValueError("it has fewer than 2 rows of numbers")
+        raise TooFewFrames("it has fewer than 2 rows of numbers")
     dialect = _dialect(body[len(body) // 2 :][:3])
     check_shape((len(body), dialect.width), limits, spare=50)
-    header, body = _take_header(body, dialect)
+    header, start, body = _take_header(body, dialect)
     header = header or _commented_header(
         [line for n, line in lines[:50] if n < body[0][0]], dialect
     )
+    body = _with_blank_rows(body, every[start : body[-1][0]], dialect)
 
     rows, values = _rows(body, dialect)
-    if dialect.trailing and np.isnan(values[:, -1]).all() and not (header and header[-1]):
-        values, header = values[:, :-1], header and header[:-1]
-    values, rows, header = _take_numbering(values, rows, header, f"line {body[0][0]}", dialect)
+    values, header, edges = _without_blank_edges(values, header, dialect)
+    values, rows, header = _take_numbered_header(values, rows, header, body[0][0], dialect)
+    numbered = None
+    if values.size and not dialect.labels and _has_row_numbers(values, header):
+        numbered = header[0] if header and len(header) == values.shape[1] else ""
+        values, rows = values[:, 1:], [f"{v:g}" for v in values[:, 0]]
     if not values.size:
         raise ValueError("it has labels and no numbers")
     if header is not None:
         if len(header) - values.shape[1] not in (0, dialect.labels or int(rows is not None)):
             raise ValueError(f"its header has {len(header)} names for {values.shape[1]} columns")
-        header = [tidy(name).removeprefix("Mean_") for name in header[-values.shape[1] :]]
+        header = [*map(tidy, header[-values.shape[1] :])]
     check_shape(values.shape, limits)
-    return values, rows, header
+    return Matrix(values, rows, header, edges, numbered)
 
 
 def _dialect(sample: Lines) -> Dialect:
@@ -71,19 +90,50 @@ def _dialect(sample: Lines) -> Dialect:
     labels = 2 if cells[2:] and cells[1].endswith("]") else int({*map(_value, starts)} == {None})
     if len(cells) <= labels:
         raise ValueError(f"line {number} is {cells[0][:30]!r}, not numbers")
-    return Dialect(delimiter, len(cells), labels, trailing=not cells[-1])
+    return Dialect(delimiter, len(cells), labels, leading=not cells[0], trailing=not cells[-1])
 
 
-def _take_header(body: Lines, dialect: Dialect) -> tuple[Names, Lines]:
-    """The header, if there is one, and the lines below it and any title."""
-    header = None
+def _take_header(body: Lines, dialect: Dialect) -> tuple[Names, int, Lines]:
+    """The header, if there is one, the last line before the rows, and the rows."""
+    header, start = None, 0
     while len(body) > 1 and _is_words(cells := _cut(body[0][1], dialect.delimiter), dialect.labels):
         if sum(map(bool, cells)) > dialect.width / 2:  # or else it is a title
             if header is not None:
                 raise ValueError(f"line {body[0][0]} is a second header. Keep one")
             header = cells
-        body = body[1:]
-    return header, body
+        # A blank row below a title is spacing. Below the header, it is a frame.
+        start, body = body[0][0] if header is cells else body[1][0] - 1, body[1:]
+    return header, start, body
+
+
+def _with_blank_rows(body: Lines, spanned: Lines, dialect: Dialect) -> Lines:
+    """A row of empty cells is a frame with no values, as pandas writes one."""
+    blank = [
+        (number, line)
+        for number, line in spanned
+        if dialect.delimiter != " "
+        and not line.strip(BLANK)
+        and line.count(dialect.delimiter) == dialect.width - 1 > 0
+    ]
+    return sorted(body + blank)
+
+
+def _without_blank_edges(
+    values: Values, header: Names, dialect: Dialect
+) -> tuple[Values, Names, tuple[int, int]]:
+    """Delimiters at either end of every line make columns that hold nothing and have no name."""
+    if not (dialect.leading or dialect.trailing):
+        return values, header, (0, 0)
+    whole = header is not None and len(header) == dialect.width
+    used: NDArray[np.bool_] = ~np.isnan(values).all(axis=0)
+    if header and whole:
+        used |= [*map(bool, header[dialect.labels :])]
+    elif header and len(header) > dialect.width:
+        return values, header, (0, 0)
+    left, right = int(used.argmax()) * dialect.leading, int(used[::-1].argmax()) * dialect.trailing
+    if header and whole:
+        header = header[left : len(header) - right]
+    return values[:, left : values.shape[1] - right], header, (left, right)
 
 
 def _commented_header(above: list[str], dialect: Dialect) -> Names:
@@ -93,18 +143,19 @@ def _commented_header(above: list[str], dialect: Dialect) -> Names:
     return cells if len(cells) == dialect.width else None
 
 
-def _take_numbering(
-    values: Values, rows: Names, header: Names, first_line: str, dialect: Dialect
+def _take_numbered_header(
+    values: Values, rows: Names, header: Names, line: int, dialect: Dialect
 ) -> tuple[Values, Names, Names]:
-    """A first row or column of numbers that only count the others becomes their names."""
-    if header is None and values.size and _is_numbering(values[0], values[1:], first_line):
+    """A first row of numbers that only label the columns becomes their names."""
+    if header is None and values.size and _is_numbering(values[0], values[1:], f"line {line}"):
         header = [""] * dialect.labels + ["" if math.isnan(v) else f"{v:.0f}" for v in values[0]]
         values, rows = values[1:], rows and rows[1:]
-    if values.size and not dialect.labels:
-        unnamed = header is not None and (not header[0] or len(header) == values.shape[1] - 1)
-        if unnamed or _is_numbering(values[:, 0], values[:, 1:], "column 1"):
-            values, rows = values[:, 1:], [f"{v:g}" for v in values[:, 0]]
     return values, rows, header
+
+
+def _has_row_numbers(values: Values, header: Names) -> bool:
+    unnamed = header is not None and (not header[0] or len(header) == values.shape[1] - 1)
+    return unnamed or _is_numbering(values[:, 0], values[:, 1:], "column 1")
 
 
 def _is_comment(line: str) -> bool:
@@ -149,7 +200,7 @@ def _is_numbering(first: Values, rest: Values, where: str) -> bool:
 
 
 def _rows(body: Lines, dialect: Dialect) -> tuple[Names, Values]:
-    delimiter, width, labels, _ = dialect
+    delimiter, width, labels, *_ = dialect
     lines = [" ".join(line.split()) if delimiter == " " else line for _, line in body]
     if (values := _convert("\n".join(lines), dialect)) is not None:
         return [tidy(line.partition(delimiter)[0]) for line in lines] if labels else None, values

@@ -1,98 +1,117 @@
-"""Many series files, read in parallel and lined up by ROI."""
+"""Many series files, read in parallel or from the cache."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..cohort import Run
+from ..cohort import FEWEST_FRAMES, Run
 from ..errors import BenchError
-from . import cache
-from .series import MAX_ROIS, Layout, read_series
+from .cache import CachedRuns, ReadRuns
+from .matrix import TooFewFrames
+from .rois import Rois, RunFile, line_up
+from .series import Layout, Series, read_series
+from .sheets import read_sheet
+from .signals import without_padding
 
 THREADS = 4
-Rois = tuple[str, ...]
 
 
-def read_runs(
-    paths: Sequence[str], layout: Layout, variable: str | None, slot: str
-) -> tuple[Rois, list[Run]]:
-    """The ROIs of all the files, and a run for each. `slot` names their place in the cache."""
-    entry = cache.CachedRuns(slot, paths, (layout, variable))
+@dataclass(frozen=True)
+class Scan:
+    subject: str
+    path: str
+    tr: float | None = None
+    motion: float | None = None  # used where the sheet gives none
+    header_tr: float | None = None  # of the image that it was made from
+    outliers: str | None = None  # a table with 1 for each frame that is censored
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a cohort's files are to be read."""
+
+    layout: Layout = "time_by_roi"
+    variable: str | None = None
+    min_frames: int = FEWEST_FRAMES
+
+
+def read_runs(scans: Sequence[Scan], how: Reading, slot: str) -> ReadRuns:
+    """`slot` names their place in the cache."""
+    paths = [path for scan in scans for path in (scan.path, scan.outliers) if path]
+    entry = CachedRuns(slot, paths, how)
     if found := entry.load():
         return found
 
     shared: dict[Rois | None, Rois | None] = {}  # so that memory holds each list of names once
 
-    def read(path: str) -> tuple[Rois | None, Run]:
-        series = read_series(path, layout, variable)
-        return shared.setdefault(series.rois, series.rois), Run(series.values)
+    def read(scan: Scan) -> RunFile | None:
+        if (file := _read(scan, how)) is not None:
+            file.rois = shared.setdefault(file.rois, file.rois)
+        return file
 
     pool = ThreadPoolExecutor(THREADS)
     try:
-        names, runs = map(list, zip(*pool.map(read, paths), strict=True))
+        files = _without_stubs([*pool.map(read, scans)], how.min_frames)
     finally:
         pool.shutdown(cancel_futures=True)
-    rois = _all_rois(paths, names, runs)
-    place = {roi: column for column, roi in enumerate(rois)}
-    for index, (own, run) in enumerate(zip(names, runs, strict=True)):
-        if own is not None and own != rois:
-            series = np.zeros((len(run.series), len(rois)), np.float32)
-            series[:, [place[roi] for roi in own]] = run.series
-            runs[index] = Run.scored(
-                series, None, run.missing, run.flat_rois + len(rois) - len(own)
-            )
-    entry.save(rois, runs)
-    return rois, runs
-
-
-def _all_rois(paths: Sequence[str], names: list[Rois | None], runs: list[Run]) -> Rois:
-    named = Counter(own for own in names if own is not None)
-    # Names that merely count the columns cannot show which ROI a narrower file has lost.
-    if None in names or all(map(_counts_columns, named)):
-        _check_widths(paths, runs)
-    if not named:
-        return tuple(str(roi + 1) for roi in range(runs[0].series.shape[1]))
-
-    usual = max(named, key=lambda own: (named[own], len(own), own))
-    for own in named:
-        if 2 * len(set(own) & set(usual)) < max(len(own), len(usual)):
-            raise BenchError(
-                f"{paths[names.index(own)]} has the ROIs {_sample(own)}, and most files have "
-                f"{_sample(usual)}. Is it of another atlas, or transposed?"
-            )
-    if None in names and len(named) > 1:
+    if not any(files):
         raise BenchError(
-            f"{paths[names.index(None)]} does not name its ROIs, and the files that do differ, "
-            "so it cannot be lined up with them."
+            f"No run has {how.min_frames} usable frames or more: see {scans[0].path}. If its rows "
+            "are ROIs, change `layout` in the cohort file. For shorter runs, set `min_frames`."
         )
-    rois = (*usual, *sorted({roi for own in named for roi in own} - set(usual)))
-    if len(rois) > MAX_ROIS:
-        raise BenchError(f"The files name {len(rois):,} ROIs in all. The limit is {MAX_ROIS:,}.")
-    numbers = None not in names and all(roi.isdecimal() for roi in rois)
-    return tuple(sorted(rois, key=int)) if numbers else rois
+    rois = line_up([*filter(None, files)])
+    found = ReadRuns(
+        rois, [f.run if f else None for f in files], [f.repairs if f else [] for f in files]
+    )
+    entry.save(found)
+    return found
 
 
-def _counts_columns(rois: Rois) -> bool:
-    digits = [re.sub(r"^\D*0*(?=\d)", "", roi) for roi in rois]
-    return digits in ([str(i + first) for i in range(len(rois))] for first in (0, 1))
+def _read(scan: Scan, how: Reading) -> RunFile | None:
+    try:
+        series = read_series(scan.path, how.layout, how.variable)
+    except BenchError as error:
+        if isinstance(error.__cause__, TooFewFrames):
+            return None
+        raise
+    values, repairs = without_padding(series.values)
+    if scan.outliers:
+        values, repairs = _censored(series, scan.path, scan.outliers)
+    if len(values) < 2:
+        return None
+    run = Run(values, series.tr)
+    return RunFile(scan.path, run, series.rois, series.blank_edges, [*series.repairs, *repairs])
 
 
-def _check_widths(paths: Sequence[str], runs: list[Run]) -> None:
-    usual = Counter(run.series.shape[1] for run in runs).most_common(1)[0][0]
-    for path, run in zip(paths, runs, strict=True):
+def _censored(series: Series, path: str, table: str) -> tuple[np.ndarray, list[str]]:
+    """XCP-D removes the frames that it censors, or else fills them in from their neighbours."""
+    sheet = read_sheet(table)
+    column = next(filter(sheet.has, ["denoising", "framewise_displacement"]), sheet.header[0])
+    marked = np.array([row.number(column) > 0 for row in sheet.rows], bool)
+    if not marked.any():
+        return series.values, []
+    if len(series.values) == len(marked):
+        blanked = np.where(marked[:, None], np.nan, series.values)
+        return blanked, ["frames that its outliers table marks, taken as censored"]
+    if len(series.values) == np.count_nonzero(~marked):
+        return series.values, ["censored frames already removed, so that its length follows motion"]
+    raise BenchError(
+        f"{table} marks {marked.sum()} of {len(marked)} frames, and {path} has "
+        f"{len(series.values)}. Are they of the same run?"
+    )
+
+
+def _without_stubs(files: list[RunFile | None], fewest: int) -> list[RunFile | None]:
+    """A transposed file would look short too. It stays, to be named as that."""
+    widths = Counter(file.run.series.shape[1] for file in files if file)
+    usual = max(widths, key=widths.__getitem__, default=0)
+
+    def is_stub(run: Run) -> bool:
         frames, rois = run.series.shape
-        if rois != usual:
-            if len({len(other.series) for other in runs}) == 1:
-                hint = f"All have {frames} frames: if those are the ROIs, change `layout`."
-            else:
-                hint = "It looks transposed." if frames == usual else "Is it of another atlas?"
-            raise BenchError(
-                f"{path} has {frames} frames of {rois} ROIs, and most have {usual} ROIs. {hint}"
-            )
+        transposed = frames == usual != rois
+        return run.usable_frames < fewest and run.flat_rois < rois and not transposed
 
-
-def _sample(rois: Rois) -> str:
-    return f"{', '.join(rois[:3])}, ... ({len(rois)} in all)"
+    return [None if file is None or is_stub(file.run) else file for file in files]

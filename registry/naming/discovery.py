@@ -23,6 +23,9 @@ MODEL_KINDS = (
 )  # fmt: skip
 KINDS = (*MODEL_KINDS, "datasets", "splits", "kernels")
 
+# Built-ins that came after the first release. A user's plugin may have had the name first.
+GIVE_WAY = {"compact_transformer", "frame", "spectrum"}
+
 FILE_MODULE = "boldbench_file_"
 
 T = TypeVar("T")
@@ -180,6 +183,8 @@ def namespace(kind: str) -> tuple[str, ...]:
 def find(name: str, kinds: Iterable[str]) -> Entry | None:
     """The one plugin with this name, if there is any."""
     claims = [entry for entry in entries(kinds) if entry.name == name]
+    if name in GIVE_WAY:
+        claims = [entry for entry in claims if not entry.built_in] or claims
     if len(claims) > 1:
         origins = " and by ".join(entry.origin for entry in claims)
         raise BenchError(f"The name {name!r} is claimed by {origins}. Rename or remove one.")

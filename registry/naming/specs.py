@@ -8,11 +8,12 @@ from ..errors import BenchError
 from ..protocols import Network, Parts
 from ..recipe import Recipe
 from ..traits import traits
-from .discovery import MODEL_KINDS, entries
+from .discovery import MODEL_KINDS, entries, find
 from .names import parse
 from .parts import Part, load, resolve_term
 
 BASE_KINDS = ("backbones", "baselines")
+WHOLE_KINDS = (*BASE_KINDS, "presets")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ def assemble(network: Network, parts: Sequence[Part] | None = None) -> Parts:
 
 def _expand(name: str, within: tuple[str, ...]) -> tuple[Part, list[Part]]:
     """The first part and the others, with a leading preset replaced by what it stands for."""
-    first, *added = (resolve_term(term, MODEL_KINDS) for term in parse(name))
+    start, *terms = parse(name)
+    # A baseline and a user's part may share a word, since only one of them can come first.
+    first = resolve_term(start, WHOLE_KINDS if find(start.word, WHOLE_KINDS) else MODEL_KINDS)
+    added = [resolve_term(term, MODEL_KINDS) for term in terms]
     for index, part in enumerate(added):
         for earlier in [first, *added[:index]]:
             if earlier.word == part.word:
@@ -100,7 +104,7 @@ def _expand(name: str, within: tuple[str, ...]) -> tuple[Part, list[Part]]:
 
 
 def _check_fit(word: str, base: object, part: Part) -> None:
-    if part.kind in (*BASE_KINDS, "presets"):
+    if part.kind in WHOLE_KINDS:
         raise BenchError(f"{word} and {part.word} are each a whole model. Run them one at a time.")
     if not isinstance(base, Network):
         raise BenchError(f"{word} is not a network, so {part.word} cannot be added to it.")

@@ -44,7 +44,7 @@ def test_labels_sites_and_phenotypes(folder):
 
 
 def test_every_filtered_run_is_read_and_no_other_file(folder):
-    second = np.arange(30.0).reshape(10, 3) ** 2
+    second = np.sin(np.arange(90.0)).reshape(30, 3)
     path = write_run(folder, 1, second, rest=2)
     write_run(folder, 1, rest=3, prefix="snwmrda")
     write_run(folder, 1, rest=4, atlas="ho")
@@ -54,9 +54,9 @@ def test_every_filtered_run_is_read_and_no_other_file(folder):
 
 
 def test_the_unfiltered_runs_and_some_sites(folder):
-    write_run(folder, 3, np.eye(5, 3), prefix="snwmrda")
+    write_run(folder, 3, np.sin(np.arange(75.0)).reshape(25, 3), prefix="snwmrda")
     (subject,) = load_cohort("adhd200:filtered=false", folder, "aal").subjects
-    assert len(subject.runs[0].series) == 5
+    assert len(subject.runs[0].series) == 25
     assert load_cohort("adhd200:sites=kki/NYU", folder, "aal").sites == ("KKI", "NYU")
     for option, message in (("sites=NYC", "Did you mean 'NYU'"), ("qc=true", "qc=true needs")):
         with pytest.raises(BenchError, match=message):
@@ -195,3 +195,11 @@ def test_an_outsiders_rounded_copy_pairs_with_the_published_rows(adhd200_folder,
     found = compare("corr", "tangent", data, leaderboards=published, **options)
     assert found.difference.value == pytest.approx(0.590 - 0.631, abs=0.005)
     assert any("The series differ between the two" in note for note in found.notes)
+
+
+def test_the_short_iq_test_stands_in_for_the_long_one(folder):
+    sheet = (
+        "ID,Site,Gender,Age,Handedness,DX,Full2 IQ,Full4 IQ\n7,4,1,9,1,0,88,N/A\n4,3,1,12,2,0,70,99"
+    )
+    (folder / "NeuroIMAGE_phenotypic.csv").write_text(sheet)
+    assert [subject.phenotypes["iq"] for subject in load(folder).subjects[-2:]] == [99, 88]

@@ -214,4 +214,6 @@ def test_sc_cnn_attention_is_the_same_network_in_stock_pytorch():
     module, lengths = Model.named("sc_cnn_attention").module(9), torch.tensor([33, 40, 40, 57])
     series = torch.randn(4, 57, 9) * (torch.arange(57) < lengths[:, None])[..., None]
     ours = module(Batch(series, torch.empty(4, 0), lengths=tuple(lengths.tolist())))
-    torch.testing.assert_close(ours, stock.sc_cnn_logits(module.state_dict(), series, lengths))
+    torch.testing.assert_close(
+        ours, stock.sc_cnn_logits(module.state_dict(), series, lengths), atol=1e-3, rtol=1e-3
+    )

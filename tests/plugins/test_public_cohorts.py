@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from boldbench.benchmark import load_cohort, run
-from boldbench.benchmark.data.twins import find_twins
+from boldbench.benchmark.data.twins import find_repeats, find_twins
 from boldbench.registry import BenchError, Run
 
 
@@ -27,6 +27,7 @@ def test_cni(cni, atlas, rois):
     (path,) = cni.glob(f"*/*/{cohort.subjects[0].id}/timeseries_{atlas}.csv")
     expected = Run(np.loadtxt(path, delimiter=",").T).series
     np.testing.assert_array_equal(cohort.subjects[0].runs[0].series, expected)
+    assert find_repeats(cohort) == []
     assert run("pheno", cohort, split="kfold").metrics.auc == pytest.approx(0.618, abs=0.05)
 
 
@@ -61,9 +62,19 @@ def test_abide(unpacked):
     constant = sum((np.ptp(np.loadtxt(path), axis=0) == 0).any() for path in folder.rglob("*.1D"))
     assert sum(s.runs[0].flat_rois > 0 for s in cohort.subjects) == constant >= 46
     assert len(find_twins(cohort)) == 1
+    # Each pair is borne out by the sheet: it has one IQ, or the very same head motion.
+    repeats = [[cohort.subjects[row] for row in rows] for rows in find_repeats(cohort)]
+    assert len(repeats) >= 3
+    assert all(a.phenotypes["iq"] == b.phenotypes["iq"] or a.motion == b.motion for a, b in repeats)
+    trs = [s.runs[0].tr for s in cohort.subjects if s.site == "CMU"]
+    assert (trs.count(1.5), trs.count(2.0)) == (13, 14)
     for model, auc in {"site": 0.561, "pheno": 0.603, "motion": 0.61}.items():
         assert run(model, cohort).metrics.auc == pytest.approx(auc, abs=0.03)
     assert len(load_cohort("abide:qc=true", folder)) == 871
     assert load_cohort("abide:sites=UM/ucla", folder).sites == ("UCLA", "UM")
     with pytest.raises(BenchError, match="no cpac/nofilt_noglobal"):
         load_cohort("abide:filtered=false", folder)
+
+
+def test_adhd200_has_no_one_twice(adhd200_folder):
+    assert find_repeats(load_cohort("adhd200", adhd200_folder, "aal")) == []

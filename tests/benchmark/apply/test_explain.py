@@ -2,6 +2,7 @@ import csv
 import dataclasses
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import nibabel
 import numpy as np
@@ -136,32 +137,49 @@ def test_another_cohort_is_refused():
         explain(result, data=dataclasses.replace(cohort, subjects=cohort.subjects[1:]))
 
 
+def with_rois(rois, atlas=None):
+    return SimpleNamespace(rois=rois, atlas=atlas)
+
+
+def test_aals_names_are_built_in(real_data):
+    table = pandas.read_csv(real_data / "samples/atlases/aal116_centroids.csv")
+    labels, numbers = (table[c].astype(str) for c in ("Tzourio_Mazoyer_code", "SRI24_code"))
+    for cohort in (with_rois([*labels]), with_rois([*numbers], "aal")):
+        assert load_regions(cohort, None, None).names == [*table.Tzourio_Mazoyer_name]
+    assert load_regions(with_rois([*numbers], "other"), None, None).names == [*numbers]
+
+
 def test_places_come_from_an_atlas_image_by_id_or_by_order(monkeypatch):
     labels = np.zeros((10, 10, 10), np.int16)
     labels[1:4, 1:4, 1:4], labels[6:9, 6:9, 6:9] = 2001, 9170
     nibabel.save(nibabel.Nifti1Image(labels, np.diag([2.0, 2, 2, 1])), "atlas.nii")
-    by_id = load_regions(["9170", "2001"], None, "atlas.nii").coordinates
+    by_id = load_regions(with_rois(["9170", "2001"]), None, "atlas.nii").coordinates
     np.testing.assert_allclose(by_id, [[14] * 3, [4] * 3])
-    np.testing.assert_allclose(load_regions(["1", "2"], None, "atlas.nii").coordinates, by_id[::-1])
+    np.testing.assert_allclose(
+        load_regions(with_rois(["1", "2"]), None, "atlas.nii").coordinates, by_id[::-1]
+    )
     with pytest.raises(BenchError, match="Is it the same atlas"):
-        load_regions(["1", "2", "3"], None, "atlas.nii")
+        load_regions(with_rois(["1", "2", "3"]), None, "atlas.nii")
     renumbered = np.unique(labels, return_inverse=True)[1].reshape(labels.shape).astype(np.int16)
     nibabel.save(nibabel.Nifti1Image(renumbered, np.diag([2.0, 2, 2, 1])), "numbered.nii")
-    in_order = load_regions(["2001", "9170"], None, "numbered.nii").coordinates
+    in_order = load_regions(with_rois(["2001", "9170"]), None, "numbered.nii").coordinates
     np.testing.assert_allclose(in_order, by_id[::-1])
     with pytest.raises(BenchError, match="Is it the same atlas"):
-        load_regions(["9170", "2001"], None, "numbered.nii")
+        load_regions(with_rois(["9170", "2001"]), None, "numbered.nii")
     lut = pandas.DataFrame({"index": [0, 2001, 9170], "name": ["Background", "first", "last"]})
     monkeypatch.setattr(
         "nilearn.datasets.fetch_atlas_aal", lambda **_: Bunch(maps="atlas.nii", lut=lut)
     )
-    assert load_regions(["9170", "2001"], None, "aal").names == ["last", "first"]
+    assert load_regions(with_rois(["9170", "2001"]), None, "aal").names == ["last", "first"]
 
 
 def test_a_real_table_of_regions_fits_both_ways_of_numbering_aal(real_data):
     path = real_data / "samples/atlases/aal116_centroids.csv"
-    assert load_regions(["2002"], path, None).names == load_regions(["2"], path, None).names
-    assert load_regions(["2002"], path, None).names == ["PreCG.R"]
+    assert (
+        load_regions(with_rois(["2002"]), path, None).names
+        == load_regions(with_rois(["2"]), path, None).names
+    )
+    assert load_regions(with_rois(["2002"]), path, None).names == ["PreCG.R"]
 
 
 def test_a_site_of_one_class_gets_a_report():

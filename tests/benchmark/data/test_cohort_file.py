@@ -104,7 +104,10 @@ def test_missing_phenotypes(clean, blank):
         (edited("age", lambda _: "9,5", only=0), "row 2 has more cells"),
         (edited("sex", lambda _: '"M', only=3), "never closed"),
         (edited("scanner", lambda _: "", only=0), "needs a site"),
-        (edited("participant_id", lambda _: "101", only=1), "00101 and 101"),
+        (
+            edited("participant_id", lambda _: "101", only=1),
+            "two values of diagnosis: 'ADHD' in row 2 .* 'control' in row 3",
+        ),
         (edited("participant_id", lambda id: f"P{id}"), "12 labelled but with no series"),
         (edited("diagnosis", {"ADHD": "1", "control": "2"}.get), "'1' \\(6\\), '2' \\(6\\)"),
         ([[*HEADER, "Age"], *rows()], "2 columns called 'age'"),
@@ -186,9 +189,9 @@ def test_rois_are_lined_up_by_name(clean):
 def test_several_runs_in_their_order(clean):
     for row in rows():
         for number in (10, 2):
-            write_series(f"by [run]/{row[0]}/{row[0]}_run{number}.csv", series(number, number + 5))
+            write_series(f"by [run]/{row[0]}/{row[0]}_run{number}.csv", series(number, number + 20))
     cohort = load(("series/{subject}.csv", "by [run]/{subject}/{subject}_run{n}.csv"))
-    assert [len(each.series) for each in cohort.subjects[0].runs] == [7, 15]
+    assert [len(each.series) for each in cohort.subjects[0].runs] == [22, 30]
 
 
 def test_the_cache_serves_a_second_load_and_notices_any_change(clean, monkeypatch):
@@ -221,7 +224,7 @@ def test_an_xcp_d_folder(clean, atlas):
         for scan in ("rest_run-1", "rest_run-2", "rest", "nback_run-1"):
             for name in ("Gordon", "Glasser"):
                 path = f"{start}-{scan}_space-MNI_{atlas.format(name)}_timeseries.tsv"
-                write_series(path, series(i, len(scan) + len(name)), list("abcdef"), "\t")
+                write_series(path, series(i, 30 if "run" in scan else 60), list("abcdef"), "\t")
             Path(f"{start}-{scan}_space-MNI_desc-denoised_bold.json").write_text(
                 '{"RepetitionTime": 0.8}'
             )
@@ -233,7 +236,7 @@ def test_an_xcp_d_folder(clean, atlas):
     with pytest.raises(BenchError, match="more than one atlas: 'Glasser', 'Gordon'"):
         load(*changes)
     subject = load(*changes, atlas="gordon").subjects[0]
-    assert [(len(r.series), r.tr) for r in subject.runs] == [(16, 0.8), (16, 0.8)]
+    assert [(len(r.series), r.tr) for r in subject.runs] == [(30, 0.8), (30, 0.8)]
     assert subject.motion == pytest.approx(0.3)
     with pytest.raises(BenchError, match=r"has tr = 2\.0"):
         load(changes[0], atlas="Gordon")

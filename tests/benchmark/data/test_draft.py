@@ -39,8 +39,8 @@ def test_numeric_diagnoses_are_left_to_the_user():
     write_sheet([["id", "dx"], *([row[0], str(1 + i % 2)] for i, row in enumerate(rows()))])
     for i, row in enumerate(rows()):
         write_series(f"{row[0]}.csv", series(i))
-    assert "positive = []  # FILL IN" in draft_cohort_file(".").read_text()
-    with pytest.raises(BenchError, match=r"'1' \(6\), '2' \(6\)"):
+    assert 'positive = ["FILL IN"]' in draft_cohort_file(".").read_text()
+    with pytest.raises(BenchError, match=r"1 \(6\), 2 \(6\)"):
         load_cohort("cohort.toml")
 
 

@@ -121,12 +121,8 @@ def test_a_pattern_and_an_atlas_by_name(monkeypatch):
     assert json.loads(Path("out/series/p_1/p_1.json").read_text())["RepetitionTime"] == 0.72
 
     blank = Path("out/participants.csv")
-    blank.write_text(blank.read_text().replace('1",', '1",a').replace('2",', '2",b'))
-    path.write_text(
-        path.read_text()
-        .replace("tive = []", 'tive = ["a"]', 1)
-        .replace("tive = []", 'tive = ["b"]')
-    )
+    blank.write_text(blank.read_text().replace("1,", "1,a").replace("2,", "2,b"))
+    path.write_text(path.read_text().replace("FILL IN", "a", 1).replace("FILL IN", "b"))
     assert min(likeness(load_cohort(path).subjects[1], 2)) > 0.9999
 
 
@@ -147,3 +143,64 @@ def test_a_mistake_is_named(bench, line, message):
     save(ATLAS / 400, "soft.nii")
     done = bench(f"data extract {line} --out out")
     assert (done.exit_code, message in done.stderr) == (1, True), done.stderr
+
+
+def renamed(old, new):
+    for path in Path("prep").rglob(f"*{old}*"):
+        path.rename(path.with_name(path.name.replace(old, new)))
+
+
+@pytest.mark.usefixtures("fmriprep")
+def test_another_template_is_not_taken_for_the_atlass():
+    renamed("MNI152NLin2009cAsym", "MNIPediatricAsym_cohort-3")
+    chosen = {"space": "MNIPediatricAsym"}
+    for source in ("prep", "prep/{subject}/func/*Pediatric*_bold.nii.gz"):
+        with pytest.raises(BenchError, match="give --only space=MNIPediatricAsym"):
+            extract(source, "atlas.nii.gz", "out")
+    with pytest.raises(BenchError, match="the atlas aal is in MNI152"):
+        extract("prep", "aal", "out", entities=chosen)
+    assert len(load_cohort(extract("prep", "atlas.nii.gz", "out", entities=chosen, jobs=1))) == 2
+    save(ATLAS, "tpl-MNIPediatricAsym_dseg.nii.gz")
+    assert len(load_cohort(extract("prep", "tpl-MNIPediatricAsym_dseg.nii.gz", "own", jobs=1))) == 2
+
+
+@pytest.mark.usefixtures("fmriprep")
+def test_a_run_without_confounds_is_listed_and_stops_no_other(bench):
+    next(Path("prep/sub-1").rglob("*confounds*.tsv")).unlink()
+    done = bench("data extract prep --atlas atlas.nii.gz --out out --jobs 1")
+    assert (done.exit_code, "no confounds beside it: prep/sub-1" in done.stdout) == (0, True)
+    assert [subject.id for subject in load_cohort("out/cohort.toml").subjects] == ["sub-2"]
+
+
+@pytest.mark.usefixtures("fmriprep")
+def test_confounds_are_found_whatever_else_the_names_hold():
+    renamed("desc-preproc", "desc-preproc_part-mag")
+    renamed("desc-confounds", "desc-confounds_part-mag")
+    cohort = load_cohort(extract("prep", "atlas.nii.gz", "out", jobs=1))
+    assert min(likeness(cohort.subjects[0], 1)) > 0.9
+
+
+def test_a_headers_tr_is_checked_and_one_that_is_overruled_is_listed():
+    save(ATLAS, "atlas.nii.gz")
+    for subject, tr in ((1, 2_000_000), (2, 1000)):
+        save(bold(subject), f"scans/{subject}.nii", tr=tr)
+    Path("people.csv").write_text("id,dx\n1,ADHD\n2,control\n")
+    options = {"confounds": "none", "participants": "people.csv", "jobs": 1}
+    with pytest.raises(BenchError, match=r"1\.nii: The TR in its header.*Got 2000"):
+        extract("scans/{subject}.nii", "atlas.nii.gz", "out", **options)
+    Path("scans/1.json").write_text('{"RepetitionTime": 2}')
+    cohort = load_cohort(extract("scans/{subject}.nii", "atlas.nii.gz", "out", **options))
+    assert cohort.repaired == {"a header's TR of 2000 s, overruled by 2 s from its sidecar": ["1"]}
+
+
+def test_real_images_give_each_regions_plain_mean(real_data):
+    folder = real_data / "samples" / "images"
+    first = nibabel.load(folder / "fmri1.nii.gz")
+    labels = np.random.default_rng(0).choice([0, 3, 5, 11, 40], first.shape[:3]).astype(np.int16)
+    nibabel.Nifti1Image(labels, first.affine).to_filename("atlas.nii.gz")
+    extract(f"{folder}/fmri{{subject}}.nii.gz", "atlas.nii.gz", "out", confounds="none", jobs=1)
+    for number in (1, 2):
+        voxels = nibabel.load(folder / f"fmri{number}.nii.gz").get_fdata()
+        expected = np.column_stack([voxels[labels == label].mean(0) for label in (3, 5, 11, 40)])
+        found = np.loadtxt(f"out/series/{number}/fmri{number}.tsv")
+        np.testing.assert_allclose(found, expected, rtol=1e-6)

@@ -12,6 +12,7 @@ import athena
 import pytest
 
 from boldbench.benchmark import fetch, load_cohort
+from boldbench.benchmark.data import fetch as fetching
 from boldbench.plugins.datasets import abide, adhd200
 from boldbench.registry import BenchError
 
@@ -42,6 +43,7 @@ def server(monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("BOLDBENCH_MIRROR", f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(fetching, "PAUSES", ())
         yield server
         server.shutdown()
 
@@ -66,6 +68,9 @@ def served(server, tmp_path, monkeypatch):
         TRAINING: packed("train"),
         "/adhd200/ADHD200_AAL_TCs_TestRelease.tar": packed("test", "w"),
     }
+    server.files |= {
+        f"/adhd200/{site}_motion.csv": b"File,Max Motion (mm)\n" for site in adhd200.MOTION.values()
+    }
     checksum = f"sha256:{hashlib.sha256(server.files[TRAINING]).hexdigest()}"
     monkeypatch.setattr(adhd200, "CHECKSUMS", {Path(TRAINING).name: checksum})
     return server
@@ -75,7 +80,7 @@ def test_a_fetched_cohort_needs_no_data_dir_and_is_fetched_once(served, bench):
     said = bench("data fetch adhd200 --atlas aal").stderr
     assert all(words in said for words in ("non-commercial", "Bellec", "3 subjects"))
     assert len(load_cohort("adhd200", atlas="aal")) == len(fetch("adhd200", "aal")) == 3
-    assert len(served.asked) == 4
+    assert len(served.asked) == len(served.files)
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -85,7 +90,7 @@ def test_an_interrupted_download_goes_on(served, ranges):
         fetch("adhd200", "aal", "here")
     assert not Path("here", Path(TRAINING).name).exists()
     assert len(fetch("adhd200", "aal", "here")) == 3
-    assert served.asked[4:] == [(TRAINING, "bytes=200-")]
+    assert served.asked[len(served.files) :] == [(TRAINING, "bytes=200-")]
 
 
 @pytest.mark.parametrize("answer", [403, b"<!DOCTYPE html><p>Log in"])
@@ -110,7 +115,7 @@ def test_a_damaged_file_is_not_kept(served, path, message):
     served.files[path] = served.files[path][:300]
     with pytest.raises(BenchError, match=message):
         fetch("adhd200", "aal", "here")
-    assert len(list(Path("here").iterdir())) == 3
+    assert len(list(Path("here").iterdir())) == len(served.files) - 1
 
 
 def test_abide_fetches_its_sheet_and_then_the_chosen_sites(server):
@@ -124,7 +129,7 @@ def test_abide_fetches_its_sheet_and_then_the_chosen_sites(server):
     run = "/abide/ABIDE_pcp/cpac/filt_noglobal/UM_1_0000001_rois_cc200.1D"
     server.files = {
         f"/abide/ABIDE_pcp/{abide.TABLE}": "\n".join(table).encode(),
-        run: b"#1\t#2\n0.5\t1.5\n0.1\t0.2\n0.3\t0.9\n",
+        run: b"#1\t#2\n" + b"0.5\t1.5\n0.1\t0.2\n0.3\t0.9\n" * 8,
     }
     (subject,) = fetch("abide:sites=um").subjects
     assert (subject.site, subject.label, len(server.asked)) == ("UM", 1, 2)
@@ -137,8 +142,38 @@ def test_cni_tests_on_its_test_release_and_leaves_out_autism(server, tmp_path):
         for id, diagnosis in ((f"sub-{number}1", "ADHD"), (f"sub-{number}2", "HFA")):
             rows.append(f"{id},F,9,{diagnosis},100,-0.4")
             (folder := tmp_path / release / id).mkdir(parents=True)
-            (folder / "timeseries_cc200.csv").write_text("0.5,1.5,0.7\n0.1,0.2,0.9\n")
+            (folder / "timeseries_cc200.csv").write_text(
+                "0.5,1.5,0.7," * 8 + "\n" + "0.1,0.2,0.9," * 8
+            )
         (tmp_path / release / f"phenotypic_{release.lower()}.csv").write_text("\n".join(rows))
         server.files[f"/cni/2019_CNI_{release}Release.tar.gz"] = packed(release)
     cohort = fetch("cni")
     assert (len(cohort), len(cohort.rois), cohort.holdout) == (3, 2, {"sub-21"})
+
+
+def test_a_dropped_connection_is_tried_again(served, monkeypatch):
+    monkeypatch.setattr(fetching, "PAUSES", (0,))
+    served.cut = {TRAINING: 200, f"/adhd200/{adhd200.HOLDOUT_TABLE}": 10}
+    assert len(fetch("adhd200", "aal")) == 3
+    assert len(served.asked) == len(served.files) + 2
+
+
+def test_the_table_behind_a_login_is_needed_only_for_qc(served, bench):
+    sheet, served.files[f"/adhd200/{adhd200.TABLE}"] = (
+        served.files[f"/adhd200/{adhd200.TABLE}"],
+        403,
+    )
+    Path("train/Site/Site_phenotypic.csv").write_bytes(sheet)
+    served.files[TRAINING] = packed("train")
+    adhd200.CHECKSUMS.clear()
+    said = bench("data fetch adhd200 --atlas aal").stderr
+    assert all(words in said for words in ("wants a login", "loads without", "3 subjects"))
+    with pytest.raises(BenchError, match="wants a login"):
+        fetch("adhd200:qc=true", "aal")
+
+
+def test_athenas_motion_tables_are_read_as_largest_displacement(served):
+    served.files["/adhd200/NYU_motion.csv"] += b"rp_0000002_session_1_rest_1.1D,1.25\n"
+    cohort = fetch("adhd200", "aal")
+    assert [subject.motion for subject in cohort.subjects] == [None, 1.25, None]
+    assert "largest displacement" in cohort.notes[-1]

@@ -9,7 +9,7 @@ from sklearn import metrics
 from boldbench.benchmark import compare, leaderboard, load_cohort, run
 from boldbench.benchmark.data.loading import split_cohort
 from boldbench.benchmark.report.entries import from_result
-from boldbench.benchmark.stats import diagnostics
+from boldbench.benchmark.stats import diagnostics, resampling
 from boldbench.benchmark.stats.metrics import Predictions, measure
 from boldbench.benchmark.stats.resampling import Bootstrap, Estimate
 from boldbench.benchmark.stats.significance import difference, holm
@@ -162,3 +162,12 @@ def test_a_null_run_keeps_each_sites_prevalence_and_loses_the_signal():
     found = run("corr", name, split="kfold", permute_labels=0)
     assert "null0" in str(found.folder)
     assert found.metrics.auc_within_site < 0.58 < 0.9 < run("corr", name).metrics.auc_within_site
+
+
+def test_many_controls_are_counted_by_sorting_to_the_same_figures(sample, monkeypatch):
+    people, scores = sample
+    compared = Bootstrap(people, resamples=20).estimates(scores)["auc"].draws
+    monkeypatch.setattr(resampling, "FEW_CONTROLS", 0)
+    np.testing.assert_allclose(
+        Bootstrap(people, resamples=20).estimates(scores)["auc"].draws, compared
+    )

@@ -50,7 +50,13 @@ def read(request, tmp_path, monkeypatch):
         (text(head="\ufeff", end="\r\n"), None),
         (text(end="\r"), None),
         (text(end=",\n"), None),
-        (text(end="\n\n,,,,,\n"), None),
+        (text(end="\n\n") + ",,,,,\n", None),
+        (text("\t", start=lambda t: "\t"), None),
+        (text("\t", "\ta\tb\tc\td\te\tf\n", start=lambda t: "\t"), LETTERS),
+        (text("\t", "a\tb\tc\td\te\tf\n", start=lambda t: "\t"), LETTERS),
+        (text(end=",,,\n"), None),
+        (text().encode("utf-16"), None),
+        (text(head="Données,,,,,\n").encode("cp1252"), None),
         (text(head="# made by a script\n# on a day\n"), None),
         (text(head="Resting state,,,,,\nsep=,\n"), None),
         (text(head="0,1,2,3,4,5\n"), None),
@@ -124,7 +130,7 @@ def test_npy_and_mat(read):
     [
         ("", "a.csv", "empty"),
         ("<!DOCTYPE html>", "a.1D", "web page"),
-        (text().encode("utf-16"), "a.txt", "not UTF-8"),
+        (b"\x81\x8d\x90", "a.txt", "not text in UTF-8"),
         (text() + "1.5,2.5", "a.csv", "line 10 has 2 cells"),
         ("1.5,2.5\n" + text(), "a.csv", "line 1 has 2 cells"),
         (text().replace(str(X[0, 2]), "oops"), "a.csv", "line 1, column 3 is 'oops'"),
@@ -164,7 +170,7 @@ def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
 )
 def test_any_text_is_a_matrix_or_a_clear_error(pieces):
     try:
-        values, _, columns = matrix.parse_matrix("".join(pieces), (100, 100))
+        values, _, columns, *_ = matrix.parse_matrix("".join(pieces), (100, 100))
     except ValueError as error:
         assert str(error).startswith(("it", "line", "by line", "column"))  # noqa: PT017
     else:

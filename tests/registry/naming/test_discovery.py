@@ -136,3 +136,9 @@ def test_a_recipe_plugin_replaces_the_default():
 
     recipe = resolve("enhanced_transformer+brief3").recipe
     assert (recipe.epochs, recipe.lr) == (3, 1e-5)
+
+
+def test_a_users_plugin_keeps_a_name_that_a_built_in_took_later(install):
+    install("older", "spectrum", CAUSAL.replace("@register", "#"))
+    assert "older" in [part.entry.origin for part in resolve("enc_dec+spectrum2").parts]
+    assert resolve("spectrum").base.entry.built_in

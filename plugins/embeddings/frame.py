@@ -1,0 +1,37 @@
+"""Our own embedding of a frame, which shows the encoder how ROIs vary together."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from torch import Tensor, nn
+
+from ...registry import Between, Rate
+from ...registry.nn import Dropout, PreNorm
+from .._development import DEVELOPMENT
+
+
+class PatternSizes(nn.Module):
+    """The mean size of a weighted sum of ROIs follows their covariances. Its mean is zero."""
+
+    def __init__(self, rois: int, width: int, units: int, dropout: float) -> None:
+        super().__init__()
+        self.patterns = nn.Sequential(Dropout(dropout), nn.Linear(rois, units), PreNorm(units))
+        self.mix = nn.Sequential(Dropout(dropout), nn.Linear(units, width))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return self.mix(self.patterns(frames).abs())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    """How strongly a frame shows each of many learned patterns of ROIs, whatever their sign."""
+
+    units: Annotated[int, Between(2, 4096)] = 160
+    dropout: Rate = 0.3  # of the ROIs, and of the patterns
+
+    version = 1
+    axes = ("time",)
+    developed_on: ClassVar = DEVELOPMENT
+
+    def build(self, features: int, width: int) -> nn.Module:
+        return PatternSizes(features, width, self.units, self.dropout)
