@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .checks.shortcuts import audit as audit
     from .checks.suite import check as check
     from .checks.suite import checks_for as checks_for
+    from .data.arrays import cohort_from_arrays as cohort_from_arrays
     from .data.draft import draft_cohort_file as draft_cohort_file
     from .data.extract import extract as extract
     from .data.fetch import fetch as fetch
@@ -16,10 +17,14 @@ if TYPE_CHECKING:
     from .report.checking import check_leaderboard as check_leaderboard
     from .report.comparison import compare as compare
     from .report.publish import leaderboard as leaderboard
+    from .report.reading import read_leaderboard as read_leaderboard
+    from .report.stored import list_results as list_results
     from .runs.catalog import describe as describe
     from .runs.catalog import list_plugins as list_plugins
     from .runs.result import Result as Result
     from .runs.runner import run as run
+    from .runs.supplied import export_folds as export_folds
+    from .runs.supplied import import_scores as import_scores
     from .speed.survey import time_kernels as time_kernels
     from .sweeps.slurm import Slurm as Slurm
     from .sweeps.sweeper import dry_run as dry_run
@@ -31,6 +36,7 @@ _EXPORTS = {
     "apply.prediction": ["predict"],
     "checks.shortcuts": ["audit"],
     "checks.suite": ["check", "checks_for"],
+    "data.arrays": ["cohort_from_arrays"],
     "data.draft": ["draft_cohort_file"],
     "data.extract": ["extract"],
     "data.fetch": ["fetch"],
@@ -38,9 +44,12 @@ _EXPORTS = {
     "report.checking": ["check_leaderboard"],
     "report.comparison": ["compare"],
     "report.publish": ["leaderboard"],
+    "report.reading": ["read_leaderboard"],
+    "report.stored": ["list_results"],
     "runs.catalog": ["describe", "list_plugins"],
     "runs.result": ["Result"],
     "runs.runner": ["run"],
+    "runs.supplied": ["export_folds", "import_scores"],
     "speed.survey": ["time_kernels"],
     "sweeps.slurm": ["Slurm"],
     "sweeps.sweeper": ["dry_run", "status", "sweep"],

@@ -1,7 +1,10 @@
 """All that a plugin may depend on. Only `boldbench.registry.nn` imports torch."""
 
+from .adapters.classifiers import from_sklearn
+from .adapters.modules import from_torch
 from .cohort import Cohort, Run, Subject
 from .errors import BenchError, suggest
+from .features import OnFeatures
 from .folds import Fold, stratify
 from .naming.discovery import KINDS, load_plugin_file, load_plugin_files, register
 from .naming.parameters import Between, Count, Rate, Seed
@@ -37,6 +40,7 @@ __all__ = [
     "Fold",
     "Input",
     "Network",
+    "OnFeatures",
     "Parts",
     "Preset",
     "Rate",
@@ -50,6 +54,8 @@ __all__ = [
     "Subject",
     "Subjects",
     "deal",
+    "from_sklearn",
+    "from_torch",
     "load_plugin_file",
     "load_plugin_files",
     "reads_encoder",

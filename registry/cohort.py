@@ -1,16 +1,19 @@
 """A cohort: its subjects, their runs, and a fingerprint of the content."""
 
 import copy
+import dataclasses
 import functools
 import hashlib
 import itertools
 import json
 import math
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 from .errors import BenchError
 
 LEAST_TR, MOST_TR = 0.05, 30  # seconds
+SYNONYMS = {"sex": ["gender"], "age": [r"(interview.?)?age(.?(at.?scan|years|yrs|months))?"]}
 FEWEST_FRAMES = 20  # in a run that is worth scoring
 
 
@@ -123,6 +127,13 @@ class Subject:
         """The same for relatives, and for nobody else."""
         return ("id", self.id) if self.group is None else ("group", self.group)
 
+    def value(self, column: str) -> float | str:
+        """Of a phenotype, "site" or "motion". NaN where it is not known."""
+        if column == "site":
+            return self.site
+        measured = self.motion if column == "motion" else None
+        return self.phenotypes.get(column, math.nan if measured is None else measured)
+
     def __reduce__(self) -> tuple[type["Subject"], tuple[object, ...]]:
         return Subject, tuple((vars(self) | {"phenotypes": dict(self.phenotypes)}).values())
 
@@ -147,6 +158,8 @@ class Cohort:
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
     # What was dropped or mended in reading, with the ids of the subjects that it touched.
     repaired: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
+    # The phenotypes that a case and a control share in `auc_matched`. By default it is sex.
+    match: Sequence[str] | None = field(default=None, repr=False)
     # No argument sets this, so a cohort that is made or changed in Python is always private.
     public_labels: bool = field(default=False, init=False, repr=False)
 
@@ -177,6 +190,11 @@ class Cohort:
         public.__dict__["public_labels"] = True
         return public
 
+    def changed(self, **fields: Any) -> "Cohort":
+        """A selection or a relabelling of this cohort, whose labels are as public as its own."""
+        other = dataclasses.replace(self, **fields)
+        return other.with_public_labels() if self.public_labels else other
+
     @property
     def title(self) -> str:
         detail = "simulated" if self.simulated else self.atlas
@@ -193,6 +211,32 @@ class Cohort:
     @functools.cached_property
     def phenotypes(self) -> tuple[str, ...]:
         return tuple(sorted({name for subject in self.subjects for name in subject.phenotypes}))
+
+    def columns(self, word: str) -> list[str]:
+        """What a word stands for here, if anything: "site", "motion", or a phenotype's columns."""
+        wanted = word.casefold()
+        if wanted == "site" or (
+            wanted == "motion" and any(s.motion is not None for s in self.subjects)
+        ):
+            return [wanted]
+        for pattern in (re.escape(wanted), *SYNONYMS.get(wanted, ())):
+            if found := [n for n in self.phenotypes if re.fullmatch(f"({pattern})(=.*)?", n, re.I)]:
+                return [
+                    name for name in found if name.partition("=")[0] == found[0].partition("=")[0]
+                ]
+        return []
+
+    @functools.cached_property
+    def matched_on(self) -> list[str]:
+        words = ["sex"] if self.match is None else self.match
+        return [word for word in words if self.columns(word)]
+
+    @functools.cached_property
+    def matches(self) -> list[str]:
+        """For each subject, a text that those who agree on `match` share. Empty if not known."""
+        columns = [name for word in self.matched_on for name in self.columns(word)]
+        rows = ([subject.value(name) for name in columns] for subject in self.subjects)
+        return ["" if any(v != v for v in row) else " ".join(map(str, row)) for row in rows]
 
     def content_hash(self, input: str) -> str:
         """Of one input that a model may read, for all the subjects."""

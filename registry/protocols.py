@@ -164,6 +164,24 @@ class Network:
         raise NotImplementedError
 
 
+class Correction(Protocol):
+    """Takes something out of subjects × features. It never sees a label.
+
+    It is given the `covariates` that it declares and the cohort has, as in `Subjects.covariates`.
+    """
+
+    def fit(self, features: NDArray[Any], covariates: Mapping[str, NDArray[Any]]) -> None: ...
+
+    def correct(
+        self, features: NDArray[Any], covariates: Mapping[str, NDArray[Any]]
+    ) -> NDArray[Any]:
+        """A new array, in which each subject's row depends on no other subject's."""
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
+
+
 class RecipePlugin(Protocol):
     def revise(self, default: Recipe) -> Recipe:
         """The recipe to use in place of the network's own."""

@@ -36,6 +36,7 @@ class Recipe:
     # Each training series is multiplied by +1 or −1, and scoring averages both. Connectivity is
     # the same for both, so this takes away only what a network could memorise.
     random_sign: bool = False
+    calibrate: bool = False  # fit the logits' slope and offset to validation, which changes no AUC
     tr: Annotated[float, Between(LEAST_TR, MOST_TR)] | None = None  # seconds, to resample to
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     kernels: str = "auto"  # or "reference", or kernels that wait to be asked for: "triton"

@@ -1,7 +1,7 @@
 """What an estimator is shown: some subjects, without ids, and only the inputs that it declared."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from .cohort import Cohort, Run
 from .errors import BenchError
 
 Input = Literal["series", "phenotypes", "site", "motion"]
+COVARIATE = "covariate "
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +23,17 @@ class Subjects:
     columns: dict[str, NDArray[Any]] = dataclasses.field(repr=False)
 
     @classmethod
-    def of(cls, cohort: Cohort, rows: Sequence[int], shown: Collection[str]) -> "Subjects":
-        """`shown` names the inputs, and "labels" for subjects to fit on."""
+    def of(
+        cls,
+        cohort: Cohort,
+        rows: Sequence[int],
+        shown: Collection[str],
+        covariates: Mapping[str, Sequence[str]] | None = None,
+    ) -> "Subjects":
+        """`shown` names the inputs, and "labels" for subjects to fit on.
+
+        `covariates` has the cohort's columns for each word that the model declared.
+        """
         chosen = [cohort.subjects[row] for row in rows]
         phenotypes = [[s.phenotypes.get(p, np.nan) for p in cohort.phenotypes] for s in chosen]
         columns: dict[str, NDArray[Any]] = {
@@ -33,7 +43,11 @@ class Subjects:
             "site": np.array([s.site for s in chosen]),
             "motion": np.array([s.motion for s in chosen], dtype=float),
         }
-        return cls(len(chosen), {name: columns[name] for name in shown})
+        given = {name: columns[name] for name in shown}
+        for word, names in (covariates or {}).items():
+            values = np.array([[subject.value(name) for name in names] for subject in chosen])
+            given[COVARIATE + word] = values.reshape(len(chosen), len(names))
+        return cls(len(chosen), given)
 
     def __len__(self) -> int:
         return self.count
@@ -50,6 +64,9 @@ class Subjects:
     def with_runs(self, runs: Iterable[Sequence[Run]]) -> "Subjects":
         """The same subjects, with other scans."""
         return Subjects(self.count, self.columns | {"series": np.fromiter(runs, dtype=object)})
+
+    def with_labels(self, labels: NDArray[np.int64]) -> "Subjects":
+        return Subjects(self.count, self.columns | {"labels": labels})
 
     def has(self, name: Input) -> bool:
         return name in self.columns
@@ -79,6 +96,12 @@ class Subjects:
     @property
     def motion(self) -> NDArray[np.float64]:
         return self._column("motion")
+
+    @property
+    def covariates(self) -> dict[str, NDArray[Any]]:
+        """Subjects × columns, for each word. A phenotype of words has a column for each level."""
+        own = (name for name in self.columns if name.startswith(COVARIATE))
+        return {name.removeprefix(COVARIATE): self.columns[name] for name in own}
 
     def _column(self, name: str) -> NDArray[Any]:
         if name not in self.columns:

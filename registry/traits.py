@@ -24,6 +24,10 @@ class Traits:
     # Of a model, or of a part
     deterministic: bool = False  # whether every seed gives the same fit
     accepts: Sequence[Input] = ()  # the inputs that it gets where they can be had
+    # Words such as "age" or "site". It reads them even where phenotypes are switched off.
+    covariates: Sequence[str] = ()
+    takes: Sequence[str] = ()  # the kinds of part that a name may add
+    wraps: object = None  # what `from_sklearn` or `from_torch` was given, which is then its key
     recipe: Recipe | None = None  # of an estimator that trains networks
     reads: Reads = "crops"
     reads_encoder: bool = True  # of a decoder. If not, it may be given None for the encoder.

@@ -22,8 +22,16 @@ SMALL = f"enc_dec:{SIZES}"
 ONE_VIEW = f"enc_roi:{SIZES},depth=1"
 RELEASED_SC_CNN = "sc_cnn:width=32,standardize=false+conv2"
 MODELS = [
-    *("majority", "site", "pheno", "pheno_site", "motion", "length"),
-    *("corr", "partial", "tangent", "corr:classifier=svm", "stack"),
+    *("majority", "site", "sex", "pheno", "pheno_site", "motion", "length"),
+    *(
+        "corr",
+        "partial",
+        "tangent",
+        "corr:classifier=svm",
+        "stack",
+        "corr+combat",
+        "corr+deconfound",
+    ),
     *("mean_mlp", "mean_lstm:width=16", "brainnetcnn", "bnt", "bolt", "deepfmri", "fcnet"),
     *("stcal_like:width=16", "fc_hat_like:neighbours=3,clusters=3", "timm:model=test_resnet"),
     *("spectrum", "sc_cnn", "sc_cnn+additive", "sc_cnn+bilstm", "sc_cnn+dense", RELEASED_SC_CNN),
@@ -36,7 +44,8 @@ RECIPES = [
     {"optimizer": "adamw", "weight_decay": 5}, {"weight_decay": 0.1}, {"lr": 3e-3},
     {"warmup": 0.5, "warm_from": 0.3}, {"decay_to": 0.1}, {"batch_size": 5}, {"balanced": True},
     {"mixup": 1}, {"epochs": 12, "patience": 1}, {"crop": 45}, {"repeats": 2}, {"test_crops": 3},
-    {"clip": 1e-6}, {"keep": "last", "epochs": 12}, {"random_sign": True}, {"tr": 3},
+    {"clip": 1e-6}, {"keep": "last", "epochs": 12}, {"random_sign": True},
+    {"calibrate": True}, {"tr": 3},
     {"kernels": "reference"},
 ]  # fmt: skip
 # Enough steps for every layer to matter, in a type that all machines round alike.

@@ -3,10 +3,14 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
 
@@ -41,3 +45,22 @@ def test_the_guide_quotes_the_examples_as_they_are():
     assert len(quotes) == len(re.findall("```(?:python|toml)", guide)) >= 4
     for path, code in quotes:
         assert code in (ROOT / path).read_text(), path
+
+
+def test_the_pipeline_and_the_module_run(capsys, bench):
+    runpy.run_path(ROOT / "examples/pipeline.py")
+    assert "smallest difference" in capsys.readouterr().out
+    printed = subprocess.check_output([sys.executable, ROOT / "examples/module.py"], text=True)
+    assert ": above chance" in printed
+    assert bench("check my_net --plugin", ROOT / "examples/module.py").exit_code == 0
+
+
+def test_the_notebook_runs_and_shows_tables_progress_and_a_figure():
+    notebook = nbformat.read(ROOT / "examples/notebook.ipynb", 4)
+    NotebookClient(notebook).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    shown = [output.get("data", {}) for output in outputs]
+    assert not [output for output in outputs if output.get("name") == "stderr"]
+    assert sum("<table" in one.get("text/html", "") for one in shown) == 4
+    assert sum("<progress" in one.get("text/html", "") for one in shown) == 2
+    assert "image/png" in shown[-1]

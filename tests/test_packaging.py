@@ -12,7 +12,7 @@ PACKAGES = ("registry", "plugins", "benchmark")
 
 def test_a_wheel_is_whole_and_runs_beside_a_users_own_modules(tmp_path):
     source, user = tmp_path / "source", tmp_path / "user"
-    for package in PACKAGES:
+    for package in (*PACKAGES, "leaderboards"):
         shutil.copytree(
             ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__")
         )
@@ -26,13 +26,16 @@ def test_a_wheel_is_whole_and_runs_beside_a_users_own_modules(tmp_path):
     written = (file for package in PACKAGES for file in (ROOT / package).rglob("*.py"))
     assert packed == {f"boldbench/{file.relative_to(ROOT).as_posix()}" for file in written}
 
+    shipped = tmp_path / "site/boldbench/leaderboards"
+    assert [*shipped.glob("adhd200-aal-kfold5/scores/tangent-*.json")]
+
     (user / "plugins").mkdir(parents=True)
     for name in ("benchmark.py", "registry.py", "plugins/__init__.py"):
         (user / name).write_text("raise SystemExit('a module of the user was imported')")
     # -S keeps the editable install's hook out, and leaves its dependencies to be found by path.
     paths = [str(tmp_path / "site"), sysconfig.get_path("purelib")]
     absent = dict.fromkeys(
-        ["nilearn", "nibabel", "pooch", "msgspec", "pandas"]
+        ["nilearn", "nibabel", "pooch", "msgspec", "pandas", "skops", "charset_normalizer"]
     )  # as on many GPU images
     code = f"import sys; sys.path += {paths}; sys.modules.update({absent}); "
     code += "from boldbench.benchmark.cli import bench; bench()"

@@ -13,9 +13,10 @@ from ...registry.connectivity import edges
 from ...registry.io.writing import check_writable
 from ...registry.paths import user_path
 from ...registry.protocols import Contributing, Trainer
-from ..data.loading import load_cohort
+from ..data.loading import load
 from ..data.twins import families
 from ..output.progress import Progress
+from ..runs.experiment import contents_of
 from ..runs.result import Result
 from .findings import Explanation
 from .importance import ImportanceSums, Values, occlusions
@@ -57,7 +58,9 @@ def explain(
     by_roi, by_edge, fold_maps = ImportanceSums(awaited), ImportanceSums(awaited), []
     with Progress(len(result.jobs), quiet) as progress:
         for fold, own in tested.items():
-            held_out = Subjects.of(cohort, own, result.experiment.inputs)
+            held_out = Subjects.of(
+                cohort, own, result.experiment.inputs, result.experiment.covariates
+            )
             method, found, maps = _examine_fold(
                 result, fold, held_out, cohort, occlude, device, progress
             )
@@ -141,15 +144,15 @@ def _cohort(
     result: Result, data: str | Path | Cohort | None, data_dir: str | Path | None
 ) -> Cohort:
     """It must have the result's subjects, and the inputs that its models read."""
-    record, training = result.experiment, result.training(result.jobs[0])
-    if data is None:
-        data, data_dir = training.data, data_dir or training.data_dir
-    if data is None:
-        raise BenchError("This result's cohort was made in Python. Pass it again, as `data`.")
-    cohort = load_cohort(data, data_dir, training.atlas, record.data.permute_labels)
+    record = result.experiment
+    cohort = (
+        result.data.cohort
+        if data is None and data_dir is None and result.data
+        else load(result.request(data, data_dir))
+    )
     people = {(subject.id, subject.label, subject.site) for subject in cohort.subjects}
     tested = {one for j in result.jobs for one in zip(j.subjects, j.labels, j.sites, strict=True)}
-    contents = {name: cohort.content_hash(name) for name in record.inputs}
+    contents = contents_of(cohort, record.inputs, record.covariates)
     same = record.test and tested <= people and contents == record.contents
     if not same and cohort.fingerprint != record.data.fingerprint:
         raise BenchError(

@@ -1,49 +1,40 @@
 """Matching a new cohort to saved models: its ROIs, its phenotypes, and who was trained on."""
 
 import dataclasses
-from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import BenchError, Cohort, Subjects
 from ...registry.io import id_key
+from ...registry.subjects import COVARIATE
 from ..data import same_scan
 from ..runs.format1 import scan_mark
+from ..runs.record import Record
 from ..runs.store import Training
 
 
-def require_same_rois(rois: list[str], atlas: str | None, cohort: Cohort, vouched: bool) -> None:
-    def described(ids: Iterable[str], name: str | None) -> str:
-        ids = list(ids)
-        return f"{len(ids)} ROIs of {name or 'an unnamed atlas'} ({', '.join(ids[:3])}, ...)"
-
-    both = (
-        f"The models were trained on {described(rois, atlas)}, and {cohort.name} has "
-        f"{described(cohort.rois, cohort.atlas)}."
-    )
-    if len(rois) != len(cohort.rois):
-        raise BenchError(f"{both} These are different parcellations.")
-    # A file with no header numbers its ROIs from 1, whatever the atlas calls them.
-    numbered = [str(place + 1) for place in range(len(rois))] in (rois, list(cohort.rois))
-    same_ids = rois == list(cohort.rois) or (atlas is not None and numbered)
-    if not vouched and not (same_ids and (atlas or "").lower() == (cohort.atlas or "").lower()):
-        raise BenchError(f"{both} If they are the same regions in one order, give --same-rois.")
-
-
-def as_trained(cohort: Cohort, inputs: list[str], trainings: list[Training]) -> Subjects:
-    """With the phenotypes of training, in their order."""
-    subjects = Subjects.of(cohort, range(len(cohort)), inputs)
-    if "motion" in inputs and np.isnan(subjects.motion).all():
+def as_trained(cohort: Cohort, record: Record, trainings: list[Training]) -> Subjects:
+    """With the phenotypes and covariates of training, in their order."""
+    everyone = range(len(cohort))
+    subjects = Subjects.of(cohort, everyone, record.inputs)
+    if "motion" in (*record.inputs, *record.covariates) and not cohort.columns("motion"):
         raise BenchError(f"The models read head motion, and {cohort.name} has no measure of it.")
-    if "phenotypes" not in inputs:
-        return subjects
-    has, names = (
-        dict(zip(cohort.phenotypes, subjects.phenotypes.T, strict=True)),
-        trainings[0].phenotypes,
-    )
+    given = dict(subjects.columns)
+    if "phenotypes" in record.inputs:
+        given["phenotypes"] = _phenotypes(cohort, trainings[0].phenotypes, trainings)
+    for word, names in record.covariates.items():
+        if names in (["site"], ["motion"]):
+            given |= Subjects.of(cohort, everyone, (), {word: names}).columns
+        else:
+            given[COVARIATE + word] = _phenotypes(cohort, names, trainings)
+    return dataclasses.replace(subjects, columns=given)
+
+
+def _phenotypes(cohort: Cohort, names: list[str], trainings: list[Training]) -> NDArray[np.float64]:
+    known = Subjects.of(cohort, range(len(cohort)), ["phenotypes"]).phenotypes
+    has, columns = dict(zip(cohort.phenotypes, known.T, strict=True)), []
     _require_known_levels(cohort, trainings[0])
-    columns = []
     for name in names:
         column, equals, _ = name.partition("=")
         # A level of a worded phenotype that nobody here has.
@@ -56,8 +47,7 @@ def as_trained(cohort: Cohort, inputs: list[str], trainings: list[Training]) -> 
             )
         columns.append(has[name] if name in has else absent[0])
         _require_same_codes(name, columns[-1], trainings)
-    given = subjects.columns | {"phenotypes": np.column_stack(columns)}
-    return dataclasses.replace(subjects, columns=given)
+    return np.column_stack(columns)
 
 
 def _require_known_levels(cohort: Cohort, training: Training) -> None:

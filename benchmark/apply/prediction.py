@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +15,25 @@ from ...registry.io.writing import check_writable, save_file
 from ...registry.numerics import logits, sigmoid
 from ...registry.paths import user_path
 from ..data.introduction import introduce
-from ..data.loading import load, reads_files
+from ..data.loading import load, on_atlas
 from ..data.request import CohortOptions, CohortRequest
+from ..data.transfer import require_same_rois
+from ..output.notebook import frame
 from ..output.progress import Progress
 from ..output.tables import csv_text
 from ..output.words import slug
 from ..runs.key import unchecked_note
 from ..runs.result import Result
 from ..stats.metrics import Metrics, Predictions, measure
-from .matching import as_trained, require_same_rois, seen_in_training
+from .matching import as_trained, seen_in_training
+
+if TYPE_CHECKING:
+    import pandas
 
 NOTICE = "These scores are for research. None of them is a diagnosis."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Prediction:
     """A row for each of the cohort's subjects."""
 
@@ -53,7 +58,18 @@ class Prediction:
         ids, sites, labels = map(np.array, columns)
         # As with folds, only scores from the same set of models are paired.
         sets = np.unique(self.trained_on, axis=1, return_inverse=True)[1].ravel()
-        return measure(Predictions(ids, sites, sets, 0 * sets, labels, self.scores)[self.measured])
+        matches = np.array(self.cohort.matches)
+        return measure(
+            Predictions(ids, sites, sets, 0 * sets, labels, self.scores, matches)[self.measured]
+        )
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """What its file holds."""
+        header, *rows = _rows(self)
+        return frame(rows, [*map(str, header)])
+
+    def __repr__(self) -> str:
+        return f"<Prediction of {len(self.cohort)} subjects by {self.result.model}: {self.file}>"
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -74,7 +90,6 @@ def predict(
     result: str | Path | Result,
     data: str | Path | Cohort,
     *,
-    same_rois: bool = False,
     device: str = "auto",
     out: str | Path | None = None,
     plugins: Iterable[str | Path] = (),
@@ -88,13 +103,12 @@ def predict(
     load_plugin_files(plugins)
     result = result if isinstance(result, Result) else Result.load(result)
     record, request = result.experiment, CohortRequest.of(data, **options)
-    if request.atlas is None and not request.is_file and reads_files(request):
-        request = dataclasses.replace(request, atlas=record.data.atlas)
-    cohort = load(request, unlabelled=True)
+    request = dataclasses.replace(request, target=request.target or record.data.target)
+    cohort = load(on_atlas(request, record.data.atlas), unlabelled=True)
     trainings = [result.training(job) for job in result.jobs]
     if "series" in record.inputs:
-        require_same_rois(trainings[0].rois, record.data.atlas, cohort, same_rois)
-    subjects = as_trained(cohort, record.inputs, trainings)
+        require_same_rois(trainings[0].rois, record.data.atlas, cohort, request.same_rois)
+    subjects = as_trained(cohort, record, trainings)
     trained_on, warnings = seen_in_training(cohort, trainings, record.data.name)
     warnings += filter(None, [unchecked_note(record)])
     folder = user_path(out) if out else result.folder

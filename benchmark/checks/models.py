@@ -36,7 +36,7 @@ class ModelTrial:
         self.scores  # noqa: B018
         if "phenotypes" in self.model.accepts:
             inputs = self.model.inputs(_cohort(), phenotypes=False)
-            _logits(self._fit(inputs), Subjects.of(_cohort(), TEST, inputs))
+            _logits(self._fit(inputs), self._subjects(TEST, inputs))
 
     def check_gradients(self) -> None:
         """Every parameter gets a finite gradient."""
@@ -101,7 +101,7 @@ class ModelTrial:
 
     @functools.cached_property
     def test(self) -> Subjects:
-        return Subjects.of(_cohort(), TEST, self.inputs)
+        return self._subjects(TEST, self.inputs)
 
     @functools.cached_property
     def fitted(self) -> Estimator:
@@ -115,11 +115,14 @@ class ModelTrial:
     def tolerance(self) -> float:
         return ROUNDING * max(np.abs(self.scores).max(), 0.1)
 
+    def _subjects(self, rows: range, shown: tuple[str, ...]) -> Subjects:
+        return Subjects.of(_cohort(), rows, shown, self.model.covariates(_cohort()))
+
     def _fit(self, inputs: tuple[str, ...]) -> Estimator:
         self.context = JobContext(0, 0, self.device, recipe=self.model.recipe)
         estimator = self.model.estimator(self.context)
-        train = Subjects.of(_cohort(), TRAIN, (*inputs, "labels"))
-        estimator.fit(train, Subjects.of(_cohort(), VALIDATION, (*inputs, "labels")), self.context)
+        train = self._subjects(TRAIN, (*inputs, "labels"))
+        estimator.fit(train, self._subjects(VALIDATION, (*inputs, "labels")), self.context)
         return estimator
 
     def _cut(self, lengths: list[int]) -> Subjects:
@@ -146,7 +149,7 @@ class ModelTrial:
 
         trainer = model.estimator(JobContext(0, 0, self.device, recipe=model.recipe))
         assert isinstance(trainer, Trainer)
-        train = Subjects.of(_cohort(), TRAIN, (*self.inputs, "labels"))
+        train = self._subjects(TRAIN, (*self.inputs, "labels"))
         trainer.prepare(train)
         loader = trainer.loader(train)
         indices = loader.epoch(np.random.default_rng(0), train.labels, no_lone=True)[0]

@@ -14,7 +14,13 @@ from ..runs.model import MissingInput, Model
 from ..runs.result import Result
 from ..stats.metrics import Metrics
 
-CONTROLS = {"site": "site", "scan length": "length", "head motion": "motion", "phenotypes": "pheno"}
+CONTROLS = {
+    "site": "site",
+    "scan length": "length",
+    "head motion": "motion",
+    "sex": "sex",
+    "phenotypes": "pheno",
+}
 
 
 def audit(
@@ -22,9 +28,12 @@ def audit(
     data_dir: str | Path | None = None,
     atlas: str | None = None,
     plugins: Iterable[str | Path] = (),
+    *,
+    where: str | Iterable[str] = (),
+    target: str | None = None,
 ) -> Audit:
     load_plugin_files(plugins)
-    cohort = load(request := CohortRequest.of(data, data_dir, atlas))
+    cohort = load(request := CohortRequest.of(data, data_dir, atlas, where=where, target=target))
     try:
         divided = SplitCohort.of(request, default_split(published=False), cohort)
     except BenchError:

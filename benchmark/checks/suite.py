@@ -11,10 +11,11 @@ from ...registry.naming.discovery import MODEL_KINDS
 from ...registry.naming.parts import Part
 from ..data.request import CohortOptions, CohortRequest
 from ..runs.catalog import named_part
+from ..runs.objects import name_of
 from .verdicts import Failed, Inapplicable
 
-# Small networks that a lone part is tried in.
-HOST = "enc_dec:width=64,hidden=64,heads=2"
+# The models that a lone part is tried in.
+HOST, FEATURES_HOST = "enc_dec:width=64,hidden=64,heads=2", "corr"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Check:
 
 
 def checks_for(
-    name: str,
+    name: object,
     *,
     device: str = "auto",
     plugins: Iterable[str | Path] = (),
@@ -60,7 +61,7 @@ def checks_for(
 ) -> list[Check]:
     """The checks of a model or of any one plugin, not yet run. A dataset may need its folder."""
     load_plugin_files(plugins)
-    part = named_part(name)
+    part = named_part(name := name_of(name))
     trial: Any
     if part is None or part.kind in MODEL_KINDS:
         from .models import ModelTrial
@@ -85,12 +86,14 @@ def checks_for(
     ]
 
 
-def check(name: str, **options: Any) -> list[Outcome]:
+def check(name: object, **options: Any) -> list[Outcome]:
     """Run them all. The options are those of `checks_for`."""
     return [one.outcome() for one in checks_for(name, **options)]
 
 
 def _hosted(part: Part) -> str:
+    if part.kind == "corrections":
+        return f"{FEATURES_HOST}+{part.name}"
     plugin = part.create()
     layer = plugin.layer if part.kind == "masks" and plugin.layer != "all" else 1
     if layer == 1:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from . import data, kernels, models, output, reports, saved, sweeps
+from . import data, elsewhere, kernels, models, output, reports, saved, sweeps
 
 
 class Bench(click.Group):
@@ -40,6 +40,6 @@ def bench() -> None:
 for command in (
     models.run, models.list_, models.describe, models.check_plugin, data.data, kernels.kernels,
     sweeps.sweep, sweeps.status, reports.compare, reports.leaderboard,
-    saved.explain, saved.predict,
+    saved.explain, saved.predict, elsewhere.folds, elsewhere.import_, reports.results,
 ):  # fmt: skip
     bench.add_command(command)

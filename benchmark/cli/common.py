@@ -73,15 +73,33 @@ plugins = click.option(
 out = click.option("--out", default="results", metavar="DIR", help="[default: results]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and no table.")
 
-# What names a result, for the command that makes it and for the one that finds it again.
-experiment = group(
-    data,
-    data_dir,
-    atlas,
-    click.option(
-        "--permute-labels", type=int, metavar="SEED", help="A null run: within each site."
-    ),
+where = click.option(
+    "--where", multiple=True, metavar="CONDITION",
+    help='Keep only some subjects: sex=1, "age<12", site=NYU/KKI. Give it again for more.',
+)  # fmt: skip
+target = click.option(
+    "--target", metavar="LABEL", help='In place of the diagnosis: sex, or "age>12".'
+)
+same_rois = click.option(
+    "--same-rois", is_flag=True, help="Vouch that ROIs under other names are the same."
+)
+permutations = click.option(
+    "--permutations", type=click.IntRange(0), metavar="N",
+    help="Also fit to labels shuffled within site, this many times, for a p-value.",
+)  # fmt: skip
+
+# What goes with --data to say who is trained on and who is tested.
+selection = group(
+    data_dir, atlas, where, target,
+    click.option("--test-data", metavar="NAME", help="Train on all of --data, and test on this."),
+    click.option("--test-data-dir", metavar="DIR", help="As --data-dir, for that cohort."),
+    same_rois,
+    click.option("--permute-labels", type=int, metavar="SEED", help="A null run, within site."),
     split,
+)  # fmt: skip
+# What names a result beside --data, for the command that makes it and the one that finds it again.
+experiment = group(
+    selection,
     recipe,
     click.option(
         "--no-phenotypes", "phenotypes", flag_value=False, default=True, help="Imaging only."

@@ -11,7 +11,7 @@ Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 def models(ctx: click.Context, option: click.Parameter, typed: str) -> list[str]:
     """A whole model first, and after a + the parts that the name does not have yet."""
     done, plus, _ = typed.rpartition("+")
-    kinds = ("embeddings", "masks", "decoders", "heads", "recipes")
+    kinds = ("embeddings", "masks", "decoders", "heads", "recipes", "corrections")
     used = {part.partition(":")[0].rstrip("0123456789") for part in done.split("+")}
     names = _names(kinds if plus else ("presets", "backbones", "baselines"))
     return _starting(typed, (done + plus + name for name in names if name not in used))

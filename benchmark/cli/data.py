@@ -31,6 +31,8 @@ def fetch(**options: Any) -> None:
 @common.data
 @common.data_dir
 @common.atlas
+@common.where
+@common.target
 @click.option("--out", default="results", metavar="DIR", help="For the figure.  [default: results]")
 @common.plugins
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every id.")

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from ..runs.result import Result
     from ..speed.survey import Survey
 
-METRIC_HEADINGS = ("accuracy", "balanced", "sens.", "spec.", "AUC", "AUC in site")
+METRIC_HEADINGS = ("acc.", "bal.", "sens.", "spec.", "AUC", "in site", "matched")
+SHOWN_REPEATS = 20
 
 
 def show(renderables: Iterable[RenderableType]) -> None:
@@ -36,7 +37,7 @@ def result_view(result: "Result") -> Iterator[RenderableType]:
     yield _titled(result.model, experiment.preset)
     yield (
         f"{experiment.place}, "
-        f"{numbered('seed', result.seeds)}. Inputs: {', '.join(experiment.inputs) or 'none'}"
+        f"{numbered('seed', result.seeds)}. Inputs: {experiment.reads}"
         + (" (imaging only)." if experiment.imaging_only else ".")
     )
     yield from experiment.caveats
@@ -58,25 +59,20 @@ def result_view(result: "Result") -> Iterator[RenderableType]:
     overall = _cells(rows.label[rows.people].tolist(), dataclasses.astuple(result.metrics))
     table.add_row("all", *overall, style="bold")
     yield table
-    yield _against_chance(result)
+    yield result.verdict
+    if (matched := result.metrics.auc_matched) is not None:
+        interval = result.intervals["auc_matched"]
+        reach = f", 95% interval {' to '.join(figures(interval))}" if interval else ""
+        match = " and ".join(experiment.data.match)
+        yield f"Matched on {match} too, it is {figure(matched)}{reach}."
+    if null := result.null:
+        yield f"Against {len(null.draws)} permutations, {p_value(null.p)}: {result.null_file}"
     yield from (Text(f"Warning: {warning}", "yellow") for warning in result.warnings)
-    yield f"{'Read from disk. It took' if result.cached else 'Took'} {result.seconds:.1f} s."
+    if experiment.origin != "supplied":
+        yield f"{'Read from disk. It took' if result.cached else 'Took'} {result.seconds:.1f} s."
     yield f"Predictions: {result.predictions_file}"
     if result.curves_file:
         yield f"Training curves: {result.curves_file}"
-
-
-def _against_chance(result: "Result") -> str:
-    chance, value = result.chance, figure(result.metrics.auc_within_site)
-    if chance is None:
-        return "There is no verdict on chance: no fold tests a case and a control from one site."
-    if chance.p is None:
-        return f"AUC within site {value}. There is no verdict on chance: {chance.why_no_verdict}."
-    interval = " to ".join(figures(result.intervals["auc_within_site"] or ()))
-    return (
-        f"AUC within site {value}, 95% interval {interval}: "
-        f"{chance.chance_verdict} ({p_value(chance.p)})."
-    )
 
 
 def prediction_view(found: "Prediction") -> Iterator[RenderableType]:
@@ -144,9 +140,6 @@ def check_view(subject: str, outcomes: "list[Outcome]") -> Iterator[RenderableTy
     yield table
 
 
-SHOWN_REPEATS = 20
-
-
 def audit_view(audit: "Audit") -> Iterator[RenderableType]:
     from ..data.introduction import introduction
 
@@ -176,10 +169,9 @@ def audit_view(audit: "Audit") -> Iterator[RenderableType]:
         yield f"Likely one person, by their connectivity: {', '.join(named)}{more}"
     else:
         yield "No two subjects have the connectivity of one person."
-    shortcuts = new_table("label predicted from", "AUC", "AUC in site", numbers_from=1)
-    for name, found in audit.shortcuts.items():
-        aucs = [found] if isinstance(found, str) else figures([found.auc, found.auc_within_site])
-        shortcuts.add_row(name, *aucs)
+    shortcuts = new_table(*audit.shortcuts_table.headings, numbers_from=1)
+    for row in audit.shortcuts_table.rows:
+        shortcuts.add_row(*row)
     yield shortcuts
     yield "These are five-fold scores with no brain signal. A useful model beats them."
 

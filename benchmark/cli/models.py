@@ -15,18 +15,20 @@ from . import common, completion, output
     shell_complete=completion.models,
     help="Such as enc_dec+local+rank60.",
 )
+@common.data
 @common.experiment
+@common.permutations
 @click.option("--seed", "seeds", multiple=True, default=[0], metavar="N", help="Repeat for more.")
 @click.option("--fold", "folds", multiple=True, type=int, metavar="N", help="Only this, from 0.")
 @click.option("--force", is_flag=True, help="Fit again, and replace what is stored.")
 @common.device
 @common.as_json
-def run(folds: tuple[int], as_json: bool, **options: Any) -> None:
+def run(folds: tuple[int], permutations: int | None, as_json: bool, **options: Any) -> None:
     """Train a model and score it on held-out subjects."""
     from ..runs import runner
     from . import display
 
-    result = runner.run(folds=folds or None, **options)
+    result = runner.run(folds=folds or None, permutations=permutations or 0, **options)
     output.report(as_json, result.summary, display.result_view(result))
 
 

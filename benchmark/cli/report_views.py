@@ -1,12 +1,15 @@
-"""A comparison as the terminal shows it."""
+"""A comparison, and what is stored, as the terminal shows them."""
 
+import itertools
 from collections.abc import Iterator
 
 from rich.console import RenderableType
+from rich.filesize import decimal
 from rich.text import Text
 
-from ..output.words import figure, numbered, p_value, signed_range
+from ..output.words import counted, figure, numbered, p_value
 from ..report.comparison import Comparison
+from ..report.stored import Stored
 from ..stats.metrics import METRICS
 from .display import new_table
 
@@ -21,11 +24,20 @@ def comparison_view(comparison: Comparison) -> Iterator[RenderableType]:
             line += "" if chance.p is None else f": {chance.chance_verdict} ({p_value(chance.p)})"
         yield line
         yield from (f"   {note}" for note in entry.record.caveats)
-    table = new_table("", "A", "B", "A − B", "95% interval", numbers_from=1)
-    for name, found in comparison.differences.items():
-        values = (figure(estimate.value) for estimate in comparison.estimates[name])
-        cells = *values, f"{found.value:+.3f}", signed_range(found.interval)
-        table.add_row(METRICS[name], *cells, style="bold" if name == comparison.metric else None)
+    table = new_table(*comparison.table.headings, numbers_from=1)
+    for row in comparison.table.rows:
+        table.add_row(*row, style="bold" if row[0] == METRICS[comparison.metric] else None)
     yield table
     yield Text(comparison.verdict)
     yield from comparison.notes
+
+
+def stored_view(found: list[Stored]) -> Iterator[RenderableType]:
+    for (cohort, split), own in itertools.groupby(found, lambda one: (one.cohort, one.split)):
+        table = new_table("model", "state", "seeds", "AUC in site", "size", numbers_from=2)
+        for one in own:
+            cells = str(len(one.seeds)), figure(one.auc_within_site), decimal(one.bytes)
+            table.add_row(one.model, one.state, *cells)
+        yield from (f"{cohort}, split {split}", table)
+    total = decimal(sum(one.bytes for one in found))
+    yield f"{counted(len(found), 'result')}, {total}. With --json, each has its folder."

@@ -10,6 +10,10 @@ from . import common, completion, output
 @click.command(cls=common.Command)
 @click.argument("first", metavar="A", shell_complete=completion.models)
 @click.argument("second", metavar="B", shell_complete=completion.models)
+@click.option(
+    "--data", metavar="NAME", shell_complete=completion.of_kind("datasets"),
+    help="Where to seek a name.  [default: the other's cohort, or demo]",
+)  # fmt: skip
 @common.experiment
 @click.option("--metric", default="auc_within_site", metavar="M", help="[default: auc_within_site]")
 @click.option("--leaderboards", default="leaderboards", metavar="DIR", help="Published rows.")
@@ -52,3 +56,19 @@ def leaderboard(
         click.echo(
             f"The pages in {out} are what their summaries give{verified if cohort['data'] else ''}."
         )
+
+
+@click.command(cls=common.Command)
+@click.argument("results", default="results", metavar="[DIR]")
+@common.plugins
+@common.as_json
+def results(results: str, plugins: tuple[str], as_json: bool) -> None:
+    """List what is stored, by default in `results`."""
+    from ...registry import load_plugin_files
+    from ..report.stored import list_results
+    from . import report_views
+
+    load_plugin_files(plugins)
+    found = list_results(results)
+    rows = [vars(one) | {"folder": str(one.folder)} for one in found]
+    output.report(as_json, rows.copy, report_views.stored_view(found))

@@ -31,7 +31,7 @@ def explain(**options: Any) -> None:
 @click.option("--data", required=True, metavar="NAME", help="A dataset, or COHORT.toml.")
 @common.data_dir
 @common.atlas
-@click.option("--same-rois", is_flag=True, help="Vouch that ROIs under other names are the same.")
+@common.same_rois
 @common.device
 @click.option("--out", metavar="DIR", help="For the scores.  [default: RESULT]")
 @common.plugins

@@ -7,7 +7,7 @@ from typing import get_args
 from rich.console import RenderableType
 
 from ...registry import resolve
-from ..output.words import counted, duration, figure, figures
+from ..output.words import counted, duration, figure, figures, p_value
 from ..runs.jobs import JobState
 from ..runs.result import Result
 from ..sweeps.suite import FIGURES, Reported
@@ -42,12 +42,18 @@ def status_view(status: Status) -> Iterator[RenderableType]:
 def sweep_view(status: Status) -> Iterator[RenderableType]:
     results = sorted(status.results, key=lambda result: result.experiment.place)
     for place, group in itertools.groupby(results, lambda result: result.experiment.place):
-        table = new_table("model", "seeds", "accuracy", "AUC", "AUC in site", numbers_from=1)
+        table = new_table(
+            "model", "seeds", "accuracy", "AUC", "AUC in site", "matched", numbers_from=1
+        )
+        tests = []
         for result in group:
             found = result.metrics
-            cells = figures([found.accuracy, found.auc, found.auc_within_site])
+            cells = figures([found.accuracy, found.auc, found.auc_within_site, found.auc_matched])
             table.add_row(result.experiment.title, str(len(result.seeds)), *cells)
-        yield from ("", place, table)
+            if null := result.null:
+                against = f"against {len(null.draws)} permutations"
+                tests.append(f"{result.experiment.title}, {against}: {p_value(null.p)}.")
+        yield from ("", place, table, *tests)
     reported = [one for section in status.plan.suite.sections for one in section.reported]
     for protocol, some in itertools.groupby(reported, lambda one: one.protocol):
         yield from _beside(protocol, list(some), results)

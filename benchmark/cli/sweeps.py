@@ -10,11 +10,11 @@ suite_options = common.group(
     click.argument("suite", shell_complete=completion.suites),
     click.option(
         "--model", "models", multiple=True, metavar="NAME", shell_complete=completion.models,
-        help="Only this one of the suite's models. Give it again for more.",
+        help="Only this of the suite's models, or the one to ask about. Repeat for more.",
     ),
     click.option("--data", metavar="NAME", help="In place of the suite's."),
     click.option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Likewise."),
-    common.data_dir, common.atlas, common.split, common.recipe, common.out, common.plugins,
+    common.selection, common.permutations, common.recipe, common.out, common.plugins,
     common.as_json,
 )  # fmt: skip
 

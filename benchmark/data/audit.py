@@ -2,27 +2,34 @@
 
 import dataclasses
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...registry import Cohort
 from ...registry.io.writing import save_file
 from ...registry.paths import user_path
-from ..output.words import slug
-from ..stats.metrics import Metrics
+from ..output.drawing import as_png
+from ..output.notebook import frame, html
+from ..output.tables import Table
+from ..output.words import figures, slug
+from ..stats.metrics import METRICS, Metrics
 from .giveaways import giveaways
+from .introduction import introduction
 from .sites import SiteCounts, count_site
 from .twins import find_repeats, find_twins
 
+if TYPE_CHECKING:
+    import pandas
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Audit:
     cohort: Cohort
-    sites: list[SiteCounts] = field(repr=False)
-    flat_rois: dict[str, int] = field(repr=False)  # in how many subjects each is flat or absent
+    sites: list[SiteCounts]
+    flat_rois: dict[str, int]  # in how many subjects each is flat or absent
     missing_phenotypes: dict[str, int]
     twins: list[list[str]]
     repeats: list[list[str]]  # ids that seem to be one person
@@ -53,12 +60,43 @@ class Audit:
             },
         }
 
-    def write_figure(self, out: str | Path) -> Path:
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each site."""
+        return frame([*map(vars, self.sites)]).rename(columns={"name": "site"}).set_index("site")
+
+    def shortcuts_frame(self) -> "pandas.DataFrame":
+        """A row for each thing that could predict the label without the brain."""
+        rows = [{"from": k, **vars(v)} for k, v in self.shortcuts.items() if isinstance(v, Metrics)]
+        return frame(rows, ["from", *METRICS]).set_index("from").astype(float)
+
+    @property
+    def shortcuts_table(self) -> Table:
+        shown = ["auc", "auc_within_site", *["auc_matched"] * bool(self.cohort.matched_on)]
+        rows = [
+            [name, found, *[""] * len(shown[1:])]
+            if isinstance(found, str)
+            else [name, *figures(vars(found)[metric] for metric in shown)]
+            for name, found in self.shortcuts.items()
+        ]
+        return Table(["label predicted from", *map(METRICS.__getitem__, shown)], rows)
+
+    def plot(self) -> Any:
+        """A matplotlib figure."""
         from .overview import overview
 
+        return overview(self.cohort, self.sites, self.flat_rois, self.shortcuts)
+
+    def write_figure(self, out: str | Path) -> Path:
         path = user_path(out) / f"audit-{slug(self.cohort.name)}.png"
-        save_file(path, overview(self.cohort, self.sites, self.flat_rois, self.shortcuts))
+        save_file(path, as_png(self.plot()))
         return path
+
+    def __repr__(self) -> str:
+        return f"<Audit of {next(introduction(self.cohort))}>"
+
+    def _repr_html_(self) -> str:
+        title, *lines = introduction(self.cohort)
+        return html(title, self.shortcuts_table, lines)
 
 
 def audit_cohort(cohort: Cohort, shortcuts: dict[str, Metrics | str]) -> Audit:

@@ -65,6 +65,7 @@ def load_cohort_file(
             "repaired": roster.repaired | found.repaired,
             "levels": roster.levels,
             "holdout": roster.holdout,
+            "match": table.match,
         }
     return join(
         described.name or path.stem,
@@ -88,7 +89,7 @@ def _read(path: Path, atlas: str | None, unlabelled: bool) -> CohortFile:
         raise BenchError("\n".join([f"In {path}, fill in {', '.join(keys)}:", *lines]))
     content = {k: v if k in NUMBERS else _numbers_as_text(v) for k, v in content.items()}
     if isinstance(table := content.get("participants"), dict):
-        table |= {key: content.pop(key) for key in ("missing", "test") if key in content}
+        table |= {key: content.pop(key) for key in ("match", "missing", "test") if key in content}
         _spell_out(table)
     described = convert(content, CohortFile, str(path))
     if not unlabelled and not (described.participants and described.participants.label):
@@ -105,7 +106,7 @@ def _unfilled(table: dict[str, Any]) -> Iterator[str]:
 
 
 def _spell_out(table: dict[str, Any]) -> None:
-    """The other ways to write `missing` and `test`, as values by column."""
+    """The shorter ways to write `missing` and `test`."""
     if not isinstance(table.get("missing", {}), dict):
         table["missing"] = {EVERY_COLUMN: table["missing"]}
     test = table.get("test")

@@ -30,8 +30,12 @@ def giveaways(cohort: Cohort, inputs: Collection[str] = ("phenotypes", "motion")
     ]
 
 
-def refuse_giveaways(cohort: Cohort, inputs: Collection[str]) -> None:
-    if columns := giveaways(cohort, inputs):
+def refuse_giveaways(
+    cohort: Cohort, inputs: Collection[str], covariates: Collection[str] = ()
+) -> None:
+    read = {"head motion" if name == "motion" else name.partition("=")[0] for name in covariates}
+    as_covariates = [column for column in giveaways(cohort) if column in read] if read else []
+    if columns := giveaways(cohort, inputs) or as_covariates:
         raise BenchError(
             f"In {cohort.name}, {' and '.join(map(repr, columns))} tells every subject's label, so "
             "a model that reads it would score 1.000 and show nothing. Remove it from the "

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...registry import BenchError, Cohort, Fold, Subject
 from ...registry.naming.discovery import entries
@@ -11,6 +12,8 @@ from ...registry.naming.parts import Part, resolve_part
 from ...registry.paths import user_path
 from ...registry.protocols import Fetchable
 from .request import CohortRequest
+from .selection import relabelled, subset
+from .transfer import with_test_set
 from .twins import as_families
 
 
@@ -20,12 +23,13 @@ def load_cohort(
     atlas: str | None = None,
     permute_labels: int | None = None,
     unlabelled: bool = False,
+    **selection: Any,
 ) -> Cohort:
-    """The cohort that `--data`, `--data-dir`, `--atlas` and `--permute-labels` name.
+    """The cohort that `--data` and the options beside it name, such as `where` and `target`.
 
     With `unlabelled`, a cohort file keeps those who are neither case nor control, to be scored.
     """
-    return load(CohortRequest.of(data, data_dir, atlas, permute_labels), unlabelled)
+    return load(CohortRequest.of(data, data_dir, atlas, permute_labels, **selection), unlabelled)
 
 
 def load(request: CohortRequest, unlabelled: bool = False) -> Cohort:
@@ -33,7 +37,21 @@ def load(request: CohortRequest, unlabelled: bool = False) -> Cohort:
     if seed is not None and seed < 0:
         raise BenchError(f"Labels are permuted by a seed of 0 or more. Got {seed}.")
     cohort = request.made or _read(request, unlabelled)
+    if request.test:
+        test = load(on_atlas(request.test, cohort.atlas))
+        cohort = with_test_set(cohort, test, request.same_rois)
+    if request.where:
+        cohort = subset(cohort, request.where)
+    if request.target:
+        cohort = relabelled(cohort, request.target)
     return cohort if seed is None else permuted(cohort, seed)
+
+
+def on_atlas(request: CohortRequest, atlas: str | None) -> CohortRequest:
+    """A dataset that names no atlas of its own is read on this one."""
+    if request.atlas is None and not request.is_file and reads_files(request):
+        return replace(request, atlas=atlas)
+    return request
 
 
 def permuted(cohort: Cohort, seed: int) -> Cohort:
@@ -48,8 +66,7 @@ def permuted(cohort: Cohort, seed: int) -> Cohort:
         pairs = zip(own, sorted(own, key=order), strict=True)
         subjects += [replace(subject, label=donor.label) for subject, donor in pairs]
     notes = [*cohort.notes, "This is a null run: the labels are permuted within site."]
-    null = replace(cohort, subjects=subjects, notes=notes)
-    return null.with_public_labels() if cohort.public_labels else null
+    return cohort.changed(subjects=subjects, notes=notes)
 
 
 def _read(request: CohortRequest, unlabelled: bool) -> Cohort:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ...registry import Cohort
-from ..output.drawing import AMBER, BLUE, png
+from ..output.drawing import AMBER, BLUE, new_figure
 from ..stats.metrics import Metrics
 from .sites import SiteCounts
 
@@ -18,7 +18,7 @@ def overview(
     sites: list[SiteCounts],
     flat_rois: dict[str, int],
     shortcuts: dict[str, Metrics | str],
-) -> bytes:
+) -> Figure:
     height = min(max(0.24 * len(sites), 2.2), 20)
 
     def draw(figure: Figure) -> None:
@@ -28,7 +28,7 @@ def overview(
         _draw_flat_rois(bottom[0], cohort, flat_rois)
         _draw_shortcuts(bottom[1], shortcuts)
 
-    return png((11, height + 4), draw)
+    return new_figure((11, height + 4), draw)
 
 
 def _draw_sites(counts: Axes, lengths: Axes, cohort: Cohort, sites: list[SiteCounts]) -> None:

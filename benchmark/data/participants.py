@@ -28,6 +28,7 @@ class Participants(Table, frozen=True):
     phenotypes: list[str] = []
     motion: str | None = None
     group: str | None = None
+    match: list[str] | None = None
     missing: dict[str, list[str]] = {}
     where: dict[str, list[str]] = {}
     test: dict[str, list[str]] = {}
@@ -46,14 +47,22 @@ class Participants(Table, frozen=True):
     def measures(self) -> list[str]:
         return [*self.phenotypes, *filter(None, [self.motion])]
 
+    @property
+    def _coded(self) -> list[str]:
+        return [*self.measures, *filter(None, [self.label, self.site, self.group])]
+
     def rows(self, base: Path) -> list[Row]:
-        """Of every sheet, with each missing code blanked."""
+        """Of every sheet."""
         self._check()
-        coded = [*self.measures, *filter(None, [self.label, self.site, self.group])]
         others = {*self.where, *self.test, *self.missing} - {EVERY_COLUMN}
-        columns = [self.id, *coded, *filter(None, [self.person]), *sorted(others)]
-        rows = [row for p in self.paths(base) for row in read_sheet(p, columns, self.sheet).rows]
-        for column in coded if self.missing else ():
+        columns = [self.id, *self._coded, *filter(None, [self.person]), *sorted(others)]
+        sheets = (read_sheet(path, columns, self.sheet) for path in self.paths(base))
+        return self.cleaned([row for sheet in sheets for row in sheet.rows])
+
+    def cleaned(self, rows: list[Row]) -> list[Row]:
+        """With each missing code blanked."""
+        self._check()
+        for column in self._coded if self.missing else ():
             own = self.own_codes(column)
             codes = {*map(word, self.missing.get(EVERY_COLUMN, ()) if own is None else own)}
             rows = [_blanked(row, column) if word(row[column]) in codes else row for row in rows]
@@ -67,6 +76,9 @@ class Participants(Table, frozen=True):
     def _check(self) -> None:
         if both := set(map(word, self.positive)) & set(map(word, self.negative)):
             raise BenchError(f"The label {min(both)!r} is both positive and negative.")
+        for name in self.match or ():
+            if name.casefold() not in map(str.casefold, self.phenotypes):
+                raise BenchError(f"`match` has {name!r}, which is not among the `phenotypes`.")
         roles = {"label": self.label, "id": self.id, "person": self.person, "site": self.site}
         for role, column in roles.items():
             if column and column_key(column) in map(column_key, self.measures):

@@ -2,12 +2,14 @@
 
 import dataclasses
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
-from ...registry import Cohort
+from ...registry import BenchError, Cohort
 from ...registry.paths import user_path
+from .conditions import conditions, parse_target
 
 
 class CohortOptions(TypedDict, total=False):
@@ -16,6 +18,11 @@ class CohortOptions(TypedDict, total=False):
     data_dir: str | Path | None
     atlas: str | None
     permute_labels: int | None
+    where: str | Iterable[str]
+    target: str | None
+    test_data: str | Path | Cohort | None
+    test_data_dir: str | Path | None
+    same_rois: bool
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,10 @@ class CohortRequest:
     atlas: str | None = None
     permute_labels: int | None = None
     made: Cohort | None = dataclasses.field(default=None, repr=False)
+    where: tuple[str, ...] = ()
+    target: str | None = None
+    test: "CohortRequest | None" = None  # a cohort to test on, after training on all of this one
+    same_rois: bool = False  # vouches that its ROIs are these, under other names
 
     @classmethod
     def of(
@@ -35,18 +46,42 @@ class CohortRequest:
         data_dir: str | Path | None = None,
         atlas: str | None = None,
         permute_labels: int | None = None,
+        where: str | Iterable[str] = (),
+        target: str | None = None,
+        test_data: str | Path | Cohort | None = None,
+        test_data_dir: str | Path | None = None,
+        same_rois: bool = False,
     ) -> "CohortRequest":
-        folder = None if data_dir is None else str(data_dir)
-        if isinstance(data, Cohort):
-            return cls(None, folder, atlas, permute_labels, data)
-        typed = str(data) if is_cohort_file(str(data)) or isinstance(data, str) else _absolute(data)
-        return cls(typed, folder, atlas, permute_labels)
+        if not isinstance(data, str | os.PathLike | Cohort):
+            raise BenchError(
+                f"`data` is a name, a cohort file or a Cohort. Got {type(data).__name__}. "
+                "`cohort_from_arrays` makes a Cohort of arrays and a table of participants."
+            )
+        if test_data is None and test_data_dir is not None:
+            raise BenchError("--test-data-dir goes with --test-data.")
+        made, typed = (data, None) if isinstance(data, Cohort) else (None, str(data))
+        if isinstance(data, os.PathLike) and not is_cohort_file(typed):
+            typed = _absolute(data)
+        return cls(
+            data=typed,
+            data_dir=None if data_dir is None else str(data_dir),
+            atlas=atlas,
+            permute_labels=permute_labels,
+            made=made,
+            where=conditions(where),
+            target=target and str(parse_target(target)),
+            test=None if test_data is None else cls.of(test_data, test_data_dir),
+            same_rois=same_rois,
+        )
 
     def absolute(self) -> "CohortRequest":
         """To be stored or sent to a worker, so that it means the same in any folder."""
         data = _absolute(self.data) if self.data and self.is_file else self.data
         return dataclasses.replace(
-            self, data=data, data_dir=self.data_dir and _absolute(self.data_dir)
+            self,
+            data=data,
+            data_dir=self.data_dir and _absolute(self.data_dir),
+            test=self.test and self.test.absolute(),
         )
 
     @property

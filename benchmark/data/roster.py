@@ -151,10 +151,10 @@ class Roster:
 
         A cohort to be predicted keeps every level, since its first need not be training's.
         """
-        if (row := agreed(rows, name, lambda row: _level(row[name]))) is None:
+        if (row := agreed(rows, name, lambda row: level(row[name]))) is None:
             return {}
         coded = self.levels[name] if self.unlabelled else self.levels[name][1:]
-        return {f"{name}={level}": float(_level(row[name]) == level) for level in coded}
+        return {f"{name}={one}": float(level(row[name]) == one) for one in coded}
 
 
 def _rows(visits: list[Visit]) -> list[Row]:
@@ -173,14 +173,14 @@ def _mean(visits: list[Visit], column: str) -> float:
     return statistics.fmean(known) if known else math.nan
 
 
-def _level(cell: str) -> str:
+def level(cell: str) -> str:
     return SPELLINGS.get(word(cell), word(cell))
 
 
 def _levels(rows: list[Row], name: str) -> list[str]:
     """The words of a phenotype. One of numbers has none."""
-    levels = sorted({_level(row[name]) for row in rows if not is_missing(row[name])})
-    if any(NUMBER.match(level) for level in levels):
+    levels = sorted({level(row[name]) for row in rows if not is_missing(row[name])})
+    if any(NUMBER.match(one) for one in levels):
         return []
     if len(levels) > MAX_LEVELS:
         raise BenchError(

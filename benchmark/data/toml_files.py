@@ -44,6 +44,8 @@ def convert(content: dict[str, Any], kind: type[T], where: str) -> T:
 
 def _shaped(value: Any, kind: inspect.Type, where: str) -> Any:
     """As people write it: one value for a list of one, or the reverse."""
+    if isinstance(kind, inspect.UnionType) and isinstance(kind.types[0], inspect.ListType):
+        kind = kind.types[0]  # one that may be absent
     if isinstance(kind, inspect.ListType):
         items = value if isinstance(value, list) else [value]
         return [_shaped(item, kind.item_type, where) for item in items]

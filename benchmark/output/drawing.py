@@ -14,16 +14,34 @@ BLUE, GREY, AMBER = "#0b5cad", "#777777", "#c8791a"
 def png(
     size: tuple[float, float], draw: Callable[[Any], object], stamp: str = "boldbench"
 ) -> bytes:
-    """`draw` is given a figure of this many inches. `stamp` is written into the file."""
+    """`stamp` is written into the file."""
+    return as_png(new_figure(size, draw), stamp)
+
+
+def new_figure(size: tuple[float, float], draw: Callable[[Any], object]) -> Any:
+    """`draw` is given a figure of this many inches. A notebook shows it without pyplot."""
     import matplotlib.figure
+
+    class Figure(matplotlib.figure.Figure):
+        def _repr_png_(self) -> bytes:
+            return as_png(self)
+
+    with _styled():
+        draw(canvas := Figure(size, dpi=110, layout="constrained"))
+    return canvas
+
+
+def as_png(figure: Any, stamp: str = "boldbench") -> bytes:
+    with _styled():
+        figure.savefig(file := io.BytesIO(), metadata={"Software": stamp})
+    return file.getvalue()
+
+
+def _styled() -> Any:
     import matplotlib.style
 
     style: Any = STYLE
-    with matplotlib.style.context(["default", style]):
-        canvas = matplotlib.figure.Figure(size, dpi=110, layout="constrained")
-        draw(canvas)
-        canvas.savefig(file := io.BytesIO(), metadata={"Software": stamp})
-    return file.getvalue()
+    return matplotlib.style.context(["default", style])
 
 
 def short(text: str) -> str:

@@ -4,16 +4,26 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable
+from typing import Any
 
 from rich import progress
 from rich.console import Console
 
+from .notebook import Bar, in_notebook
+
 
 def messages(quiet: bool) -> Console:
-    """A console on stderr, on which users' text stays text and a path is never broken."""
-    return Console(
-        stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
+    """A console on which users' text stays text and a path is never broken.
+
+    It writes to stderr, except in a notebook, which would show that as an error.
+    """
+    plain = (
+        {"stderr": False, "force_jupyter": False, "force_terminal": False}
+        if in_notebook()
+        else {"stderr": True}
     )
+    options: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False, **plain}
+    return Console(quiet=quiet, soft_wrap=True, **options)
 
 
 class Progress(contextlib.ExitStack):
@@ -31,9 +41,11 @@ class Progress(contextlib.ExitStack):
             transient=True,
             refresh_per_second=2,
             speed_estimate_period=120,
-            disable=quiet or not jobs or not (self.console.is_terminal or self.console.is_jupyter),
+            disable=quiet or not jobs or not self.console.is_terminal,
         )
         self._task, self._jobs, self._done = self._bar.add_task("", total=jobs), jobs, 0
+        self._in_place = in_notebook() and jobs > 0 and not quiet
+        self._line: Bar | None = None
         self._started: dict[object, float] = {}
         self._shares: dict[object, float] = {}
 
@@ -52,6 +64,9 @@ class Progress(contextlib.ExitStack):
         self._shares[job] = share
         completed = self._done + sum(self._shares.values())
         self._bar.update(self._task, completed=completed, description=f"{job}: {note}")
+        if self._in_place:
+            self._line = self._line or Bar(self._jobs)
+            self._line.update(completed, f"{job}: {note}")
 
     def finish(self, job: object, outcome: str = "saved") -> None:
         self.report(job, 1, "done")
@@ -59,4 +74,8 @@ class Progress(contextlib.ExitStack):
         self._done += 1
         started = self._started.pop(job, None)
         after = "" if started is None else f" after {time.perf_counter() - started:.1f} s"
-        self.console.print(f"[{self._done}/{self._jobs}] {job}: {outcome}{after}")
+        line = f"[{self._done}/{self._jobs}] {job}: {outcome}{after}"
+        if self._line and outcome != "FAILED":
+            self._line.update(self._done, line, at_once=self._done == self._jobs)
+        else:
+            self.console.print(line)

@@ -10,8 +10,9 @@ from ...registry.paths import user_path
 from ..data.request import CohortRequest
 from ..output.tables import markdown_text
 from ..output.words import figure
+from ..stats.metrics import METRICS
 from .entries import SCORES, checksum
-from .figures import page_figures
+from .figures import learning_curves, page_figures
 from .markdown import INDEX, index, page_files
 from .pages import Page, read_pages
 from .publish import use_cohort
@@ -38,6 +39,9 @@ def check_leaderboard(
     problems: list[str] = []
     if not all(page.format1 for page in pages):
         problems += _other_text(out / INDEX, index(summaries, out))
+        for one in learning_curves(summaries):
+            if not one.is_drawn(file := out / f"{one.name}.png"):
+                problems.append(f"{file} was not drawn from its summaries.")
     for page in pages:
         check = _format1_page if page.format1 else _page
         summary = summaries[page.folder.name]
@@ -94,7 +98,7 @@ def _recomputed(page: Page, stored: Summary) -> Iterator[str]:
 
 def _figures(row: Row, page: Page) -> object:
     if page.format1:  # whose intervals and tests were made another way
-        return [row.metric(name) for name in row.metrics]
+        return [row.metric(name) for name in METRICS if name != "auc_matched"]
     return json.loads(json.dumps(dataclasses.asdict(row) | {"record": None, "checksum": None}))
 
 

@@ -5,12 +5,15 @@ import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeGuard, Unpack
 
 from ...registry import BenchError, Cohort, load_plugin_files, suggest
 from ...registry.paths import user_path
 from ..data.request import CohortOptions, CohortRequest
-from ..output.words import p_value, signed_range
+from ..output.drawing import BLUE, GREY, new_figure, short
+from ..output.notebook import frame, html
+from ..output.tables import Table
+from ..output.words import figure, p_value, signed_range
 from ..runs.experiment import Experiment, SplitCohort
 from ..runs.key import unchecked_note
 from ..runs.model import Model
@@ -20,13 +23,16 @@ from ..stats.metrics import METRICS, RANKED_BY
 from ..stats.resampling import Bootstrap, Estimate
 from ..stats.significance import NO_VERDICT, Difference, against_chance, difference
 from .entries import Entry
-from .lookup import Found, at_path, by_name, is_path, note_changed_plugins
+from .lookup import Found, at_path, by_name, is_path, is_stored, note_changed_plugins, unregistered
+
+if TYPE_CHECKING:
+    import pandas
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
-    entries: tuple[Entry, Entry] = dataclasses.field(repr=False)
-    held_out: HeldOut = dataclasses.field(repr=False)
+    entries: tuple[Entry, Entry]
+    held_out: HeldOut
     metric: str  # the one that the verdict is on
     notes: list[str]
 
@@ -46,6 +52,8 @@ class Comparison:
                 f"one seed of {' and of '.join(single)} cannot show how much of that is the "
                 "seed's. Run two or more"
             )
+            if any(e.lacks_seeds and e.record.origin == "supplied" for e in self.entries):
+                why += ", or import it with --deterministic if no seed could move it"
             for name, one in found.items():
                 found[name] = dataclasses.replace(
                     one, p=None, why_no_verdict=one.why_no_verdict or why
@@ -81,6 +89,59 @@ class Comparison:
             f" The smallest difference that this cohort could detect between them, four times in "
             f"five, is {found.detectable:.3f}."
         )
+
+    @property
+    def table(self) -> Table:
+        rows = [
+            [
+                METRICS[name],
+                *(figure(e.value) for e in self.estimates[name]),
+                f"{one.value:+.3f}",
+                signed_range(one.interval),
+            ]
+            for name, one in self.differences.items()
+        ]
+        return Table(["", "A", "B", "A − B", "95% interval"], rows)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each metric."""
+        rows = [
+            (
+                name,
+                *(e.value for e in self.estimates[name]),
+                one.value,
+                *(one.interval or (None, None)),
+                one.p,
+            )
+            for name, one in self.differences.items()
+        ]
+        columns = ["metric", "a", "b", "difference", "low", "high", "p"]
+        return frame(rows, columns).set_index("metric").astype(float)
+
+    def plot(self) -> Any:
+        """A matplotlib figure of each difference, with its interval."""
+
+        def draw(canvas: Any) -> None:
+            axes, table = canvas.subplots(), self.to_frame()
+            names = [METRICS[name] for name in table.index]
+            axes.axvline(0, color=GREY, linewidth=1)
+            axes.hlines(names, table.low, table.high, color=BLUE)
+            axes.plot(table.difference, names, "o", color=BLUE)
+            axes.invert_yaxis()
+            first, second = (short(entry.record.title) for entry in self.entries)
+            axes.set(title=f"A: {first}\nB: {second}", xlabel="A − B, with its 95% interval")
+
+        return new_figure((6, 3.4), draw)
+
+    def __repr__(self) -> str:
+        first, second = (entry.record.title for entry in self.entries)
+        found = self.difference
+        return f"<Comparison of {first} with {second}: {found.value:+.3f}, {found.verdict}>"
+
+    def _repr_html_(self) -> str:
+        first, second = (entry.record for entry in self.entries)
+        lines = [self.verdict, *first.caveats, *second.caveats, *self.notes]
+        return html(f"A: {first.title}. B: {second.title}. On {first.place}.", self.table, lines)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -122,9 +183,9 @@ class Comparison:
 
 
 def compare(
-    first: str | Path | Result,
-    second: str | Path | Result,
-    data: str | Path | Cohort = "demo",
+    first: object,
+    second: object,
+    data: str | Path | Cohort | None = None,
     *,
     split: str | None = None,
     recipe: Mapping[str, object] | None = None,
@@ -135,27 +196,43 @@ def compare(
     plugins: Iterable[str | Path] = (),
     **options: Unpack[CohortOptions],
 ) -> Comparison:
-    """Each is a model's name, a Result or its folder, or a published file of scores.
+    """Each is a model as `run` takes it, a Result or its folder, or a published file of scores.
 
-    A name is looked for among the results in `out`, and among the published `leaderboards`.
-    Nothing is trained.
+    A model is looked for among the results in `out`, and among the published `leaderboards`.
+    Without `data`, it is sought on the other's cohort and split. Nothing is trained.
     """
     if metric not in METRICS:
         raise BenchError(f"There is no metric {metric!r}. {suggest(metric, METRICS)}")
     load_plugin_files(plugins)
-    request = CohortRequest.of(data, **options)
-    divided = functools.cache(lambda split: SplitCohort.of(request, split))
+    out, leaderboards = user_path(out), user_path(leaderboards)
+    paths = [at_path(given) if _is_path(given) else None for given in (first, second)]
+    result = next((found.result for found in paths if found and found.result), None)
 
-    def find(given: str | Path | Result) -> Found:
-        if not isinstance(given, str) or is_path(given):
-            return at_path(given)
-        model = Model.named(given)
+    @functools.cache
+    def divided(split: str | None) -> SplitCohort:
+        if data is not None or result is None:
+            return SplitCohort.of(
+                CohortRequest.of("demo" if data is None else data, **options), split
+            )
+        if result.data and split in (None, result.data.split):
+            return result.data
+        return SplitCohort.of(
+            result.request(None, options.get("data_dir")), split or result.experiment.split
+        )
+
+    def find(given: object) -> Found:
+        try:
+            model = Model.named(given)
+        except BenchError:
+            named = isinstance(given, str) and is_stored(given, out, leaderboards)
+            if named and (found := unregistered(str(given), divided(split), out, leaderboards)):
+                return found
+            raise
         model = model.updated({k: v for k, v in (recipe or {}).items() if model.has(k)})
         allowed = phenotypes or "phenotypes" in model.needs  # as `pheno` does
-        wanted = Experiment.of(model, divided(split), allowed)
-        return by_name(wanted, user_path(out), user_path(leaderboards))
+        return by_name(Experiment.of(model, divided(split), allowed), out, leaderboards)
 
-    one, other = find(first), find(second)
+    one, other = paths[0] or find(first), paths[1] or find(second)
     notes = [*one.notes, *other.notes, *note_changed_plugins(one.entry.record, other.entry.record)]
     if one.held_out is None and other.held_out is None:
         one = one.on(divided(one.entry.record.split))
@@ -168,10 +245,14 @@ def compare(
     return comparison
 
 
+def _is_path(given: object) -> TypeGuard[str | Path | Result]:
+    return is_path(given) if isinstance(given, str) else isinstance(given, Path | Result)
+
+
 def _common_test(one: Found, other: Found) -> HeldOut:
     first, second = one.entry.record, other.entry.record
     tests = [found.held_out for found in (one, other) if found.held_out]
-    same = first.same_test(second)
+    same = first.same_test(second) or (first.tested is not None and first.tested == second.tested)
     if len(tests) == 2:  # format 1 has no hash of its test, but its results have the people
         same = tests[0].same_people(tests[1]) and (same or not (first.test and second.test))
     if not (
@@ -197,6 +278,10 @@ def _notes(one: Found, other: Found, held_out: HeldOut) -> list[str]:
         notes.append(
             f"The {' and '.join(differing)} differ between the two, though the test is the same: "
             f"{' against '.join(sources)}. Some of the difference may be the data's."
+        )
+    if first.tested == second.tested and first.test != second.test and first.tested:
+        notes.append(
+            f"They were trained on other subjects: {first.trained} and {second.trained} a fold."
         )
     if not held_out.knows_families:
         notes.append(

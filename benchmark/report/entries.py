@@ -12,6 +12,7 @@ from ..output.words import slug
 from ..runs.experiment import AUXILIARY
 from ..runs.format1 import upgraded_record
 from ..runs.formats import decode, digest, encode, plain, typed
+from ..runs.null import Null
 from ..runs.record import Record
 from ..runs.result import JOB_NAME, Result, held_out, ordered_scores
 from ..runs.symptoms import is_fully_checked, symptoms
@@ -33,6 +34,7 @@ class Entry:
     device: str | None
     # By seed, once for each job that shows one. A seed whose training is not known is left out.
     symptoms: dict[str, list[str]] = field(default_factory=dict)
+    null: Null | None = None  # its permutation test, if that is of all its seeds
 
     @property
     def seeds(self) -> list[int]:
@@ -85,7 +87,11 @@ class Entry:
         """With the seeds that only `other` has, and the record of the newer format."""
         record = other.record if other.record.test and not self.record.test else self.record
         scores, seen = other.scores | self.scores, other.symptoms | self.symptoms
-        return replace(self, record=record, scores=scores, symptoms=dict(sorted(seen.items())))
+        nulls = [one.null for one in (self, other) if one.null and len(one.scores) == len(scores)]
+        null = max(nulls, key=lambda one: len(one.draws), default=None)
+        return replace(
+            self, record=record, scores=scores, symptoms=dict(sorted(seen.items())), null=null
+        )
 
     def place_among(self, others: "list[Entry]") -> int | None:
         """Of the one that is the same result."""
@@ -127,6 +133,7 @@ def from_result(result: Result) -> tuple[Entry, HeldOut] | None:
             for seed, jobs in whole.items()
             if networks and all(map(is_fully_checked, jobs))
         },
+        null=replace(result, jobs=kept).null,
     )
     return entry, held_out([*whole.values()])
 
@@ -136,4 +143,4 @@ def result_folders(results: Path) -> list[Path]:
     patterns = ("/".join(["*"] * depth + ["fold*-seed*"]) for depth in range(4))
     jobs = (job for pattern in patterns for job in results.glob(pattern))
     folders = {job.parent for job in jobs if JOB_NAME.fullmatch(job.name)}
-    return sorted(folder for folder in folders if folder.parent.name != AUXILIARY)
+    return sorted(folder for folder in folders if folder.parent.name not in AUXILIARY)

@@ -61,7 +61,11 @@ def page_figures(summary: Summary) -> list[Figure]:
         for t, own in tables.items()
         if own[0].group == "ranked"
     }
-    costs = [(long_name(r), (r.phenotypes, on_gpu(r)), r.seconds, r.value) for r in rows]
+    costs = [
+        (long_name(r), (r.phenotypes, on_gpu(r)), r.seconds, r.value)
+        for r in rows
+        if r.record.origin != "supplied"
+    ]
     found = [
         Figure("forest", "AUC within site, with 95% intervals", (9, height + 0.3), _forest, forest),
         Figure(
@@ -78,12 +82,43 @@ def page_figures(summary: Summary) -> list[Figure]:
         grid = sites, [(long_name(r), [r.sites[s]["auc"] for s in sites]) for r in rows]
         size = 4.5 + 0.4 * min(len(sites), 60), 1.5 + 0.22 * len(rows)
         found.insert(2, Figure("sites", "AUC at each site", size, _sites, grid))
-    if not curves:  # no row is ranked
-        del found[1]
+    found = [figure for figure in found if figure.content]  # as when no row is ranked
+    if nulls := [(long_name(row), row.null) for row in rows if row.null][:CURVES]:
+        size = 6, 0.3 + 2.6 * len(nulls)
+        found.append(Figure("nulls", "AUC within site with shuffled labels", size, _nulls, nulls))
     for parameter, lines in _swept(rows).items():
         caption = f"AUC within site against {parameter}"
         found.append(Figure(f"sweep-{parameter}", caption, (8, 4.5), _curve, (parameter, lines)))
     return found
+
+
+def learning_curves(summaries: dict[str, Summary]) -> list[Figure]:
+    """Of models that were tested on the same subjects, after training on fewer or more."""
+    alike: dict[object, list[tuple[str, Summary, Row]]] = defaultdict(list)
+    for page, summary in sorted(summaries.items()):
+        for row in summary.rows:
+            if row.record.tested and row.value is not None:
+                alike[row.record.tested, summary.data.atlas].append((page, summary, row))
+    found = []
+    for rows in alike.values():
+        points = defaultdict(list)
+        for _, _, row in rows:
+            points[row.record.title].append((row.record.trained, *_point(row)))
+        lines = [
+            (title, sorted(own)) for title, own in points.items() if len({p[0] for p in own}) > 1
+        ]
+        if lines:
+            page, summary, _ = rows[0]
+            caption = f"Learning curves on {summary.data.title}"
+            content = f"Training subjects, of {short(summary.data.title)}", lines
+            found.append(Figure(f"learning-{page}", caption, (8, 4.5), _curve, content))
+    return found
+
+
+def _nulls(canvas: Any, nulls: list[Any]) -> None:
+    panels = canvas.subplots(len(nulls), sharex=True, squeeze=False)[:, 0]
+    for axes, (title, null) in zip(panels, nulls, strict=True):
+        null.draw(axes, title)
 
 
 def _point(row: Row) -> tuple[float, float, float]:

@@ -1,9 +1,10 @@
 """Which figures of a summary go in which table."""
 
 import shlex
+import statistics
 
 from ...registry.naming.names import spell
-from ..output.tables import Table, as_text
+from ..output.tables import Table, csv_text
 from ..output.words import duration, figure, figures, p_value
 from ..runs.record import CohortRecord
 from ..runs.symptoms import ADVICE
@@ -54,6 +55,9 @@ def ranking(rows: list[Row]) -> Table:
     if not any(row.first for row in rows):
         for own in cells:
             del own["Against the first"]
+    if not any(row.metric("auc_matched") for row in rows):
+        for own in cells:
+            del own["Matched AUC"]
     headings = list(cells[0])
     return Table(headings, [[*own.values()] for own in cells], headings.index("AUC within site"))
 
@@ -63,7 +67,7 @@ def _cells(row: Row) -> dict[str, str]:
     spread = f" ±{main.seed_sd:.3f}" if main and main.seed_sd is not None else ""
     return {
         "Model": name(row),
-        "Inputs": ", ".join(row.record.inputs) or "none",
+        "Inputs": row.record.reads,
         "Chance": _with_correction(
             chance, row.chance if row.above_chance else None, row.chance_p_corrected
         ),
@@ -71,13 +75,16 @@ def _cells(row: Row) -> dict[str, str]:
         "AUC within site": figure(row.value),
         "95%": "–".join(figure(end, 2) for end in row.interval or ()),
         "Seeds": f"{len(row.seeds)}{spread}" if row.random else "",
+        "Matched AUC": figure(row.metric("auc_matched")),
         "Acc.": figure(row.metric("accuracy")),
         "Bal. acc.": figure(row.metric("balanced_accuracy")),
         "Sens.": figure(row.metric("sensitivity")),
         "Spec.": figure(row.metric("specificity")),
         "AUC across sites": figure(row.metric("auc")),
         "Weights": "" if row.parameters is None else f"{row.parameters:,}",
-        "Training": duration(row.seconds) + (", GPU" if on_gpu(row) else ""),
+        "Training": "not run here"
+        if row.record.origin == "supplied"
+        else duration(row.seconds) + (", GPU" if on_gpu(row) else ""),
     }
 
 
@@ -126,13 +133,27 @@ def reported(quoted: list[Reported]) -> Table:
 
 def spreadsheet(summary: Summary) -> str:
     """As CSV: every metric with its interval, each test, and the command that gives each row."""
-    import pandas
+    rows = records(summary)
+    return csv_text([rows[0], *(row.values() for row in rows)])
 
-    rows = [_record(title, row) for title, own in groups(summary).items() for row in own]
-    table = pandas.DataFrame(
-        [{k: as_text(v) for k, v in row.items()} for row in rows], dtype=object
-    )
-    return table.to_csv(index=False, lineterminator="\n")
+
+def records(summary: Summary) -> list[dict[str, object]]:
+    return [_record(title, row) for title, own in groups(summary).items() for row in own]
+
+
+def permutations(rows: list[Row]) -> Table:
+    cells = [
+        [
+            long_name(row),
+            figure(row.value),
+            figure(statistics.fmean(null.draws)),
+            str(len(null.draws)),
+            figure(null.p),
+        ]
+        for row in rows
+        if (null := row.null)
+    ]
+    return Table(["Model", "AUC within site", "With shuffled labels", "Permutations", "p"], cells)
 
 
 def _record(table: str, row: Row) -> dict[str, object]:
@@ -142,7 +163,7 @@ def _record(table: str, row: Row) -> dict[str, object]:
         "seeds": " ".join(map(str, row.seeds)),
     }
     for metric in METRICS:
-        found = row.metrics[metric]
+        found = row.metrics.get(metric)
         low, high = (found and found.interval) or (None, None)
         cells |= {metric: row.metric(metric), f"{metric}_low": low, f"{metric}_high": high}
         cells[f"{metric}_seed_sd"] = found and found.seed_sd
@@ -154,22 +175,27 @@ def _record(table: str, row: Row) -> dict[str, object]:
         "seconds": row.seconds,
         "device": row.device,
         "caveats": " ".join(row.record.caveats),
-        "command": "" if row.record.grid else _command(row),
+        "command": "" if row.record.grid or row.record.origin != "name" else _command(row),
         "inputs": " ".join(row.record.inputs),
         "p_uncorrected": row.difference and row.difference.p,
         "chance_p": row.chance_p_corrected,
         "chance_p_uncorrected": row.chance and row.chance.p,
         "warnings": "; ".join(row.symptoms),
+        "permutation_p": row.null and row.null.p,
     }  # fmt: skip
 
 
 def data_flags(data: CohortRecord, split: str) -> str:
-    flags = {"--data": data.given or "COHORT", "--atlas": data.atlas}
-    flags |= {
-        "--permute-labels": spell(data.permute_labels) if data.permute_labels is not None else None,
-        "--split": split,
-    }
-    return shlex.join(word for flag, value in flags.items() if value for word in (flag, value))
+    flags = [("--data", data.given or "COHORT"), ("--atlas", data.atlas)]
+    flags += [("--where", condition) for condition in data.where]
+    flags += [("--target", data.target), ("--test-data", data.test_data)]
+    flags += [
+        ("--permute-labels", None if data.permute_labels is None else str(data.permute_labels))
+    ]
+    words = [
+        word for flag, value in [*flags, ("--split", split)] if value for word in (flag, value)
+    ]
+    return shlex.join(words + ["--same-rois"] * data.same_rois)
 
 
 def _command(row: Row) -> str:
@@ -177,4 +203,5 @@ def _command(row: Row) -> str:
     words = ["bench run --model", shlex.quote(record.model), data_flags(record.data, record.split)]
     words += [f"--seed {seed}" for seed in row.seeds]
     words += [f"--set {shlex.quote(f'{k}={spell(v)}')}" for k, v in record.changes.items()]
+    words += [f"--permutations {len(row.null.draws)}"] if row.null else []
     return " ".join(words if row.phenotypes else [*words, "--no-phenotypes"])

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from ..runs.result import Result
 from ..stats.held_out import HeldOut
 from .entries import SCORES, Entry, from_result, result_folders
 
+SHIPPED = Path(__file__).parents[2] / "leaderboards"  # the pages that come with boldbench
+
 
 @dataclass(frozen=True)
 class Found:
@@ -23,6 +25,7 @@ class Found:
     path: Path
     held_out: HeldOut | None = None  # a published file has no labels
     notes: list[str] = field(default_factory=list)
+    result: Result | None = None
 
     def on(self, data: SplitCohort) -> "Found":
         """With the cohort's test, if that is the one that these scores are of."""
@@ -43,13 +46,16 @@ def at_path(given: str | Path | Result) -> Found:
     result = given if isinstance(given, Result) else Result.load(given)
     if not (whole := from_result(result)):
         raise BenchError(f"No seed of {result.model} has all its folds. Run the rest first.")
-    return Found(whole[0], result.folder, whole[1])
+    return Found(whole[0], result.folder, whole[1], result=result)
 
 
 def by_name(wanted: Experiment, out: Path, leaderboards: Path) -> Found:
     """The result with this very key, or else the only one of this model that could be meant."""
     record, spec = wanted.record, wanted.model.spec
-    known = [found.on(wanted.data) for found in _candidates(record, out, leaderboards)]
+    known = [
+        found.on(wanted.data)
+        for found in _candidates(record.model, record.same_test, out, leaderboards)
+    ]
     if exact := [found for found in known if found.entry.record.keys & record.keys]:
         return exact[0]
     if wanted.folder(out) in result_folders(wanted.folder(out)):
@@ -64,18 +70,41 @@ def by_name(wanted: Experiment, out: Path, leaderboards: Path) -> Found:
     near = current or near
     near = [f for f in near if not f.entry.record.differing_inputs(record)] or near
     near = [f for f in near if f.entry.record.data.atlas == record.data.atlas] or near
-    if len(near) > 1:
-        choices = "".join(f"\n  {found.path}: {found.entry.record.title}" for found in near)
-        raise BenchError(f"{record.model} has several results. Give the path of one:{choices}")
     if not near:
         raise BenchError(
-            f"Neither {out} nor {leaderboards} has {wanted.title} on {record.place}. "
-            "Run it first with `bench run`, or name its cohort with --data."
+            f"Neither {out} nor {leaderboards} has {wanted.title} on {record.place}, nor do the "
+            "pages that come with boldbench. Run it first, or name its cohort with --data."
         )
+    _only(record.model, near)
     if differing := near[0].entry.record.differing_inputs(record):
         note = f"The {' and '.join(differing)} differ between {near[0].path} and --data."
         return dataclasses.replace(near[0], notes=[*near[0].notes, note])
     return near[0]
+
+
+def is_stored(name: str, out: Path, leaderboards: Path) -> bool:
+    return any(out.glob(f"*/*/{slug(name)}-*")) or any(
+        leaderboards.glob(f"*/{SCORES}/{slug(name)}-*")
+    )
+
+
+def unregistered(name: str, data: SplitCohort, out: Path, leaderboards: Path) -> Found | None:
+    """A result that no plugin is named for: supplied scores, or a model passed as an object."""
+    known = [
+        found.on(data)
+        for found in _candidates(name, data.is_test_of, out, leaderboards)
+        if found.entry.record.origin != "name"
+        and found.entry.record.model == name
+        and data.is_test_of(found.entry.record)
+    ]
+    return _only(name, known) if known else None
+
+
+def _only(name: str, found: list[Found]) -> Found:
+    if len(found) > 1:
+        choices = "".join(f"\n  {one.path}: {one.entry.record.title}" for one in found)
+        raise BenchError(f"{name} has several results. Give the path of one:{choices}")
+    return found[0]
 
 
 def note_changed_plugins(first: Record, second: Record) -> Iterator[str]:
@@ -96,13 +125,17 @@ def note_changed_plugins(first: Record, second: Record) -> Iterator[str]:
             yield str(changed_error(record, changes, "These are the scores of the earlier one."))
 
 
-def _candidates(record: Record, out: Path, leaderboards: Path) -> list[Found]:
+def _candidates(
+    name: str, fits: Callable[[Record], bool], out: Path, leaderboards: Path
+) -> list[Found]:
     """One for each key, with all its seeds. A stored seed comes before a published one."""
-    pattern, found = f"{slug(record.model)}-*", list[Found]()
+    pattern, found = f"{slug(name)}-*", list[Found]()
     for folder in sorted(out.glob(f"*/*/{pattern}")):
         if result_folders(folder) and from_result(result := Result.load(folder)):
             found.append(at_path(result))
     found += map(at_path, sorted(leaderboards.glob(f"*/{SCORES}/{pattern}.json")))
+    if not any(fits(one.entry.record) for one in found):
+        found += map(at_path, sorted(SHIPPED.glob(f"*/{SCORES}/{pattern}.json")))
     merged: list[Found] = []
     for one in found:
         if (place := one.entry.place_among([other.entry for other in merged])) is None:

@@ -20,12 +20,12 @@ from ..stats.significance import (
 from ..sweeps.suite import Reported, Suite
 from ..sweeps.suite_file import built_in_suites, load_suite
 from . import layout
-from .figures import Figure
+from .figures import Figure, learning_curves
 from .ranking import distinct_names
 from .summary import Row, Summary
 
 INDEX, INDEX_SIGNATURE = "README.md", "`bench leaderboard` writes these pages."
-CONTROLS = ("majority", "site", "pheno", "tangent", "motion")
+CONTROLS = ("majority", "site", "sex", "pheno", "tangent", "motion")
 LATEX_SIGNS = str.maketrans({"†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}"})
 KEY = f"""\
 Rows are ranked by the **AUC within site**: how often a case scores above a control from the same \
@@ -39,6 +39,9 @@ The first row is first partly by luck.
 - Where Holm's correction for the table's many rows changes an answer, both p-values are given.
 - The 95% interval is over subjects, and ± is the standard deviation over seeds. Training is the \
 time for all the folds of one seed, on a CPU unless it says GPU."""
+MATCHED = (
+    "\n- The **matched AUC** counts only the pairs that also agree on {}, which then earns nothing."
+)
 
 
 def page_files(name: str, summary: Summary, figures: list[Figure]) -> dict[str, str]:
@@ -83,6 +86,7 @@ def index(summaries: dict[str, Summary], out: Path) -> str:
         f"within site. {INDEX_SIGNATURE}",
         "\n".join(lines),
     ]
+    parts += [f"![{markdown_text(f.caption)}]({f.name}.png)" for f in learning_curves(summaries)]
     if kernel_pages := sorted(path.stem for path in out.glob("kernels-*.md")):
         links = (f"[{markdown_text(page)}]({page}.md)" for page in kernel_pages)
         parts.append(f"Kernel timings: {', '.join(links)}.")
@@ -93,7 +97,7 @@ def _leader(summary: Summary, phenotypes: bool) -> str:
     rows = [r for r in summary.rows if r.group == "ranked" and r.phenotypes == phenotypes]
     for row in rows:
         if row.above_chance_corrected:
-            return f"{layout.name(row)} ({', '.join(row.record.inputs)}), {figure(row.value)}"
+            return f"{layout.name(row)} ({row.record.reads}), {figure(row.value)}"
     if any(row.chance and row.chance.p is not None for row in rows):
         return f"none is {ABOVE_CHANCE}"
     return NO_VERDICT if rows else ""
@@ -107,7 +111,11 @@ def _test_of(summary: Summary) -> str:
 def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
     yield f"# {markdown_text(summary.data.title)}, split {markdown_text(summary.split)}"
     yield from _introduction(summary)
-    yield KEY
+    yield KEY + (
+        MATCHED.format(markdown_text(" and ".join(summary.data.match)))
+        if any(row.metric("auc_matched") for row in summary.rows)
+        else ""
+    )
     for title, own in layout.groups(summary).items():
         yield from (f"## {title}", layout.ranking(own).markdown())
     if notes := list(_notes(summary)):
@@ -116,6 +124,10 @@ def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
         yield "## Training warnings"
         yield "The number of jobs in which the network did this, on training and validation alone."
         yield layout.training_symptoms(troubled).markdown()
+    if any(row.null for row in summary.rows):
+        yield "## Permutation tests"
+        yield "The model is fitted again to labels shuffled within each site and test fold."
+        yield layout.permutations(summary.rows).markdown()
 
     if figures:
         yield "## Figures"
@@ -204,7 +216,11 @@ def _notes(summary: Summary) -> Iterator[str]:
         yield "These results were stored without their families, so relatives count as independent."
 
     models = {row.record.model for row in rows}
-    possible = {"motion": has_motion, "pheno": summary.data.phenotypes}
+    possible = {
+        "motion": has_motion,
+        "pheno": summary.data.phenotypes,
+        "sex": "sex" in map(str.lower, summary.data.match),
+    }
     wanted = [control for control in CONTROLS if possible.get(control, True)]
     if missing := [f"`{control}`" for control in wanted if control not in models]:
         flags = markdown_text(layout.data_flags(summary.data, summary.split))
@@ -221,6 +237,9 @@ def _notes(summary: Summary) -> Iterator[str]:
     if unchecked := [layout.long_name(r) for r in rows if r.parameters and not r.jobs_checked]:
         names = ", ".join(map(markdown_text, unchecked))
         yield f"Not checked for training warnings, since their curves were not stored: {names}."
+    if objects := [layout.long_name(row) for row in rows if row.record.origin == "object"]:
+        names = ", ".join(map(markdown_text, objects))
+        yield f"Passed as objects in Python, so no command runs them: {names}."
     if summary.unfinished:
         names = ", ".join(map(markdown_text, summary.unfinished))
         yield f"Not shown, since no seed has all its folds: {names}."
@@ -254,7 +273,7 @@ def _reported(summary: Summary) -> dict[str, list[Reported]]:
     found: dict[str, dict[str, Reported]] = {}
     for suite in _built_in():
         datasets = {request.word for request in suite.cohorts}
-        if data.name in datasets and data.permute_labels is None:
+        if data.name in datasets and data.permute_labels is None and not data.selection:
             for one in suite.reported:
                 named = one.model in ours and one.atlas in (None, data.atlas)
                 if (one.label or named) and bool(one.sites) == by_site:
@@ -269,12 +288,23 @@ def _suite(name: str, summary: Summary) -> Iterator[str]:
         "data": data.given or "COHORT.toml",
         "atlas": data.atlas,
     }
-    given |= {"permute_labels": data.permute_labels, "split": summary.split}
+    given |= {
+        "permute_labels": data.permute_labels,
+        "where": data.where or None,
+        "target": data.target,
+    }
+    given |= {
+        "test_data": data.test_data,
+        "same_rois": data.same_rois or None,
+        "split": summary.split,
+    }
     yield from (toml_line(key, value) for key, value in given.items() if value is not None)
-    for row in sorted(summary.rows, key=lambda row: (row.random, row.label)):
+    named = (row for row in summary.rows if row.record.origin == "name")
+    for row in sorted(named, key=lambda row: (row.random, row.label)):
         grid = row.record.grid
         keys: dict[str, object] = {"model": grid.model if grid else row.record.model}
         keys |= {"seeds": row.seeds, "phenotypes": row.phenotypes}
+        keys |= {"permutations": len(row.null.draws)} if row.null else {}
         for key, value in row.record.changes.items():
             keys[f"recipe.{key}"] = spell(value) if value is None else value
         if grid:

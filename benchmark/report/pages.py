@@ -104,6 +104,12 @@ class Page:
             name: dataclasses.replace(entry, record=_rekeyed(entry.record, data))
             for name, entry in self.published.items()
         }
+        self.local = [
+            dataclasses.replace(entry, record=data.completed(entry.record))
+            if entry.record.test
+            else entry
+            for entry in self.local
+        ]
 
     def summarize(self, share_scores: bool = False) -> tuple[Summary | None, list[Entry]]:
         """Its figures, or None if no row is left, and the entries whose scores it publishes."""
@@ -208,7 +214,7 @@ def _is_ours(folder: Path) -> bool:
 
 def _rekeyed(record: Record, data: SplitCohort) -> Record:
     if record.test or record.design != data.design:
-        return record
+        return data.completed(record) if record.test else record
     with contextlib.suppress(BenchError):  # a grid's choice, or a plugin that is not loaded
         model = Model.named(record.model)
         if record.recipe is not None:

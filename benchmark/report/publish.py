@@ -18,7 +18,7 @@ from ..runs.experiment import SplitCohort
 from ..runs.record import Record
 from ..runs.result import Result
 from .entries import SCORES, Entry, from_result, result_folders
-from .figures import page_figures
+from .figures import Figure, learning_curves, page_figures
 from .markdown import INDEX, INDEX_SIGNATURE, index, page_files
 from .pages import SIGNATURE, SUMMARY, Page, read_pages
 from .summary import Summary
@@ -29,7 +29,7 @@ SIGNATURES = {
     ".md": re.escape(SIGNATURE),
     ".csv": rb"^table,model,seeds,auc_within_site,",
     ".tex": rb"^% .*AUC within site & 95",
-    ".toml": rb'^name = "FOLDER"\s+data = .*\[\[grid]]\s+model = ',
+    ".toml": rb'^name = "FOLDER"\s+data = .*\ssplit = "',
     ".png": rb"boldbench [0-9a-f]{12}",
     ".json": rb'"format".*"fingerprint"',
 }
@@ -79,6 +79,8 @@ def leaderboard(
             summaries[page.folder.name] = summary
             page.notes += _advice(page, summary, share_scores)
     files[out / INDEX] = index(summaries, out).encode()
+    files |= dict(_pictures(learning_curves(summaries), out))
+    outdated += [path for path in out.glob("learning-*.png") if path not in files]
 
     for path in files:
         if not _may_replace(path):
@@ -97,14 +99,21 @@ def leaderboard(
 
 def use_cohort(pages: list[Page], request: CohortRequest, out: Path) -> dict[Page, SplitCohort]:
     """Give each page on this cohort its test. Returns those pages."""
-    cohort, found = load(request), {}
+    whole = dataclasses.replace(request, where=(), target=None, permute_labels=None)
+    cohort, found = load(whole), {}
     for page in pages:
         for record in page.records[:1]:
-            null = dataclasses.replace(
-                request, permute_labels=record.data.permute_labels, made=cohort
+            known = record.data
+            own = dataclasses.replace(
+                whole,
+                made=cohort,
+                test=None,
+                where=(*known.where,),
+                target=known.target,
+                permute_labels=known.permute_labels,
             )
-            with contextlib.suppress(BenchError):  # a split that this cohort does not have
-                data = SplitCohort.of(null, record.split)
+            with contextlib.suppress(BenchError):  # a split or a subset that this cohort lacks
+                data = SplitCohort.of(own, record.split)
                 if any(map(data.is_test_of, page.records)):
                     page.held_out = data.held_out
                     found[page] = data
@@ -157,10 +166,13 @@ def _files(page: Page, summary: Summary, shared: list[Entry]) -> dict[Path, byte
     files[folder / SUMMARY] = summary.content
     for name, text in page_files(folder.name, summary, figures).items():
         files[folder.parent / name] = text.encode()
+    return files | dict(_pictures(figures, folder))
+
+
+def _pictures(figures: list[Figure], folder: Path) -> Iterator[tuple[Path, bytes]]:
     for figure in figures:
         path = folder / f"{figure.name}.png"
-        files[path] = path.read_bytes() if figure.is_drawn(path) else figure.png()
-    return files
+        yield path, path.read_bytes() if figure.is_drawn(path) else figure.png()
 
 
 def _written_before(page: Page) -> Iterator[Path]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..runs.format1 import upgraded_record
 from ..runs.formats import encode, plain, typed
+from ..runs.null import Null
 from ..runs.record import CohortRecord, Record
 from ..stats import diagnostics
 from ..stats.held_out import HeldOut
@@ -51,6 +52,7 @@ class Row:
     chance: Difference | None = None  # the AUC within site, less one half
     symptoms: dict[str, int] = dataclasses.field(default_factory=dict)  # how many jobs show each
     jobs_checked: int = 0  # for them
+    null: Null | None = None
     # The rest depends on the page's other rows, and is set by `ranking.arrange`.
     group: Group = "ranked"
     other_inputs: list[str] = dataclasses.field(default_factory=list)  # than most rows read
@@ -82,7 +84,7 @@ class Row:
         return self.above_chance and (self.chance_p_corrected or 0) < LEVEL
 
     def metric(self, name: str) -> float | None:
-        measured = self.metrics[name]
+        measured = self.metrics.get(name)
         return measured.value if measured else None
 
 
@@ -160,6 +162,7 @@ def measured_row(
         chance=against_chance(auc) if auc else None,
         symptoms=dict(Counter(sorted(s for own in entry.symptoms.values() for s in own))),
         jobs_checked=len(entry.symptoms) * entry.record.folds,
+        null=entry.null,
     )
 
 

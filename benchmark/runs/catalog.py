@@ -14,6 +14,7 @@ from ...registry.naming.parts import Part, load, resolve_term
 from ...registry.traits import traits
 from .caveats import caveats
 from .model import Model
+from .objects import name_of
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,10 @@ class Description:
         return _about(part.factory)
 
 
-def describe(name: str, plugins: Iterable[str | Path] = ()) -> Description:
+def describe(name: object, plugins: Iterable[str | Path] = ()) -> Description:
     """A whole model, or any one plugin. A model part hides a dataset or split of the same name."""
     load_plugin_files(plugins)
-    if part := named_part(name):
+    if part := named_part(name := name_of(name)):
         return Description(part.name, (part,))
 
     model = Model.named(name)

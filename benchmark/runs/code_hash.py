@@ -33,17 +33,22 @@ GENERATED = {
 }  # fmt: skip
 
 
-def code_hashes(plugin: Any) -> dict[str, str]:
-    """A hash for each file that the plugin reaches, and one for what is in no file."""
-    reach = _Reach(plugin.__module__.partition(".")[0])
+def code_hashes(plugin: Any, wrapped: object = None) -> dict[str, str]:
+    """A hash for each file that the plugin reaches, and one for what is in no file.
+
+    A plugin that only adapts something of the user's is known by that: `wrapped`.
+    """
+    reach = _Reach(BOLDBENCH if wrapped else plugin.__module__.partition(".")[0])
     try:
-        described = reach.describe(plugin)
+        described = reach.describe(wrapped or plugin)
     except _Unreadable:
         return {UNREADABLE: uuid.uuid4().hex}  # which no stored result has
     texts = defaultdict(list)
     for file, statements in reach.sources().items():
         texts[Path(file).name].append("\n".join(map(ast.unparse, statements)))
-    if plugin.__module__.startswith(FILE_MODULE):  # with those that it imports only once it runs
+    if any(
+        name.startswith(FILE_MODULE) for name in reach.names
+    ):  # with what it imports once it runs
         for module in reach.names:
             if not module.startswith(FILE_MODULE):
                 watch_helper(module, _locate(module)[0] or "")
@@ -121,7 +126,8 @@ class _Reach:
         referred = dict(
             zip(code.co_freevars, map(_content, function.__closure__ or ()), strict=True)
         )
-        if in_file := self._include(home, code.co_qualname.partition(".")[0]):
+        top = code.co_qualname.partition(".")[0]  # a lambda has no name to be found by
+        if in_file := top != "<lambda>" and self._include(home, top):
             self._note_stale_function(function)
         else:
             names = bytecode.globals_read(code)

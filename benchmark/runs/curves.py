@@ -1,10 +1,11 @@
-"""How a result's networks trained, epoch by epoch: as a table, and as a picture."""
+"""How a result's networks trained, epoch by epoch, and how its scores lie."""
 
 import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..output.drawing import png, short
+from ..output.drawing import AMBER, BLUE, new_figure, short
+from ..stats.metrics import Predictions
 from .store import FinishedJob
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def history_table(jobs: Sequence[FinishedJob]) -> "pandas.DataFrame":
     return table.astype(dict.fromkeys(CURVES, float))
 
 
-def history_picture(jobs: Sequence[FinishedJob], title: str) -> bytes:
+def history_figure(jobs: Sequence[FinishedJob], title: str) -> Any:
     def draw(figure: Any) -> None:
         panels, key = figure.subplots(1, len(CURVES), sharex=True), {}
         for job in jobs:
@@ -53,4 +54,17 @@ def history_picture(jobs: Sequence[FinishedJob], title: str) -> bytes:
             "and dotted lines are a constant prediction."
         )
 
-    return png((11, 3.2), draw)
+    return new_figure((11, 3.2), draw)
+
+
+def scores_figure(rows: Predictions, title: str) -> Any:
+    def draw(figure: Any) -> None:
+        axes, span = figure.subplots(), (rows.score.min(), rows.score.max())
+        for label, name, colour in ((0, "controls", BLUE), (1, "cases", AMBER)):
+            axes.hist(
+                rows.score[rows.label == label], 25, range=span, color=colour, alpha=0.6, label=name
+            )
+        axes.set(title=short(title), xlabel="Score, when held out", ylabel="Predictions")
+        axes.legend()
+
+    return new_figure((6, 3.6), draw)

@@ -3,11 +3,13 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...registry import Cohort, Fold, Input
+from ...registry import BenchError, Cohort, Fold, Input, Subjects
+from ...registry.naming.discovery import UNNAMED
 from ...registry.naming.parts import resolve_part
 from ..data import same_scan
 from ..data.giveaways import refuse_giveaways
@@ -24,7 +26,7 @@ from .model import Model
 from .record import CohortRecord, Record
 from .store import JOB_FILE, load_job
 
-AUXILIARY = "validation"  # the folder for experiments that are no result
+VALIDATION, PERMUTATIONS = AUXILIARY = "validation", "permutations"  # folders that hold no result
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,12 @@ class SplitCohort:
         if isinstance(split, str):
             resolve_part(split, "splits")  # a slip is refused before the wait for the data
         cohort = cohort or load(request)
+        if (
+            request.test
+            and isinstance(split, str)
+            and not resolve_part(split, "splits").traits.published
+        ):
+            raise BenchError(f"--test-data says who is tested, so it takes no --split {split}.")
         return cls(request.absolute(), cohort, *split_cohort(cohort, split))
 
     @functools.cached_property
@@ -62,16 +70,23 @@ class SplitCohort:
     @functools.cached_property
     def held_out(self) -> HeldOut:
         return HeldOut.of(
-            (subject.id, index, self.families[row], subject.label, subject.site, subject.motion)
+            (s.id, index, self.families[row], s.label, s.site, s.motion, self.cohort.matches[row])
             for index, fold in enumerate(self.folds)
             for row in fold.test
-            for subject in [self.cohort.subjects[row]]
+            for s in [self.cohort.subjects[row]]
         )
 
     @functools.cached_property
     def test(self) -> str:
-        people = [(subject.id, subject.label, subject.site) for subject in self.cohort.subjects]
-        return digest([people, self.families, self._rows])[:16]
+        return digest([self._people, self.families, self._rows])[:16]
+
+    @functools.cached_property
+    def tested(self) -> str:
+        return digest([self._people, self.families, [fold.test for fold in self.folds]])[:16]
+
+    @property
+    def trained(self) -> int:
+        return round(statistics.fmean(len(f.train) + len(f.validation) for f in self.folds))
 
     @functools.cached_property
     def design(self) -> str:
@@ -79,7 +94,7 @@ class SplitCohort:
 
     @functools.cached_property
     def record(self) -> CohortRecord:
-        cohort = self.cohort
+        cohort, test = self.cohort, self.request.test
         return CohortRecord(
             name=cohort.name,
             given=self.request.given,
@@ -93,6 +108,11 @@ class SplitCohort:
             fingerprint=cohort.fingerprint,
             phenotype_names=list(cohort.phenotypes),
             public_labels=cohort.public_labels,
+            where=list(self.request.where),
+            target=self.request.target,
+            test_data=None if test is None else test.made.name if test.made else test.given,
+            same_rois=self.request.same_rois,
+            match=cohort.matched_on,
         )
 
     def is_test_of(self, record: Record) -> bool:
@@ -101,7 +121,18 @@ class SplitCohort:
     def completed(self, record: Record) -> Record:
         """A record of this test, with the hashes that format 1 lacks."""
         contents = record.contents or {n: self.cohort.content_hash(n) for n in record.inputs}
-        return dataclasses.replace(record, test=self.test, contents=contents)
+        return dataclasses.replace(
+            record,
+            test=self.test,
+            contents=contents,
+            tested=self.tested,
+            trained=self.trained,
+            data=dataclasses.replace(record.data, match=self.cohort.matched_on),
+        )
+
+    @property
+    def _people(self) -> list[object]:
+        return [(subject.id, subject.label, subject.site) for subject in self.cohort.subjects]
 
     @property
     def _rows(self) -> list[object]:
@@ -114,15 +145,16 @@ class Experiment:
     inputs: tuple[Input, ...]
     data: SplitCohort
     auxiliary: bool = False  # if it only helps to choose among a grid
+    draws: range | None = None  # of a permutation test, where it fits shuffled labels instead
 
     @classmethod
     def of(
         cls, model: Model, data: SplitCohort, phenotypes: bool = True, allow_leaks: bool = False
     ) -> "Experiment":
         """Refuses inputs that would give the answer away. Only the audit allows them."""
-        inputs = model.inputs(data.cohort, phenotypes)
+        inputs, covariates = model.inputs(data.cohort, phenotypes), model.covariates(data.cohort)
         if not allow_leaks:
-            refuse_giveaways(data.cohort, inputs)
+            refuse_giveaways(data.cohort, inputs, [n for own in covariates.values() for n in own])
             if "series" in inputs:
                 refuse_shared_scans(data.cohort, data.folds)
         return cls(model, inputs, data)
@@ -134,7 +166,8 @@ class Experiment:
         arguments = json.loads(json.dumps({p.word: p.arguments for p in parts}, default=plain))
         plugins = {part.word: identify(part.factory) for part in parts}
         kernels = {name: identify(kernel) for name, kernel in model.foreign_kernels().items()}
-        contents: dict[str, str] = {name: data.cohort.content_hash(name) for name in self.inputs}
+        covariates = model.covariates(data.cohort)
+        contents = contents_of(data.cohort, self.inputs, covariates)
         record = Record(
             key=result_key(arguments, plugins, kernels, model.keyed_recipe, contents, data.test),
             protocol=PROTOCOL,
@@ -154,17 +187,46 @@ class Experiment:
             plugins=plugins,
             kernels=kernels,
             deterministic=model.spec.base.traits.deterministic is True,
+            covariates=covariates,
+            origin="object" if model.spec.base.entry.origin == UNNAMED else "name",
+            tested=data.tested,
+            trained=data.trained,
         )
+        if self.draws is not None:
+            return dataclasses.replace(record, key=digest([record.key, [*self.draws]]))
         return dataclasses.replace(record, former_key=former_key(record))
 
     @property
     def title(self) -> str:
+        if self.draws is not None:
+            return f"{self.record.title} (permutations {self.draws.start + 1} to {self.draws.stop})"
         return f"{self.record.title} (on validation)" if self.auxiliary else self.record.title
 
+    @property
+    def is_result(self) -> bool:
+        return not self.auxiliary and self.draws is None
+
+    def subjects(self, rows: Sequence[int], labelled: bool = False) -> Subjects:
+        """As its model is shown them."""
+        shown = (*self.inputs, *["labels"] * labelled)
+        return Subjects.of(self.data.cohort, rows, shown, self.record.covariates)
+
     def folder(self, out: Path) -> Path:
-        parent = out / self.record.data.folder_name / slug(self.data.split)
-        parent = parent / AUXILIARY if self.auxiliary else parent
+        parent = self.record.parent(out)
+        if not self.is_result:
+            parent /= VALIDATION if self.auxiliary else PERMUTATIONS
         return result_folder(parent, slug(self.record.model), self.record)
+
+
+def contents_of(
+    cohort: Cohort, inputs: Iterable[str], covariates: Mapping[str, Sequence[str]]
+) -> dict[str, str]:
+    """A hash of each thing that a model reads."""
+    found = {name: cohort.content_hash(name) for name in inputs}
+    for word, columns in covariates.items():
+        values = [[subject.value(name) for name in columns] for subject in cohort.subjects]
+        found[f"covariate {word}"] = digest(values)[:16]
+    return found
 
 
 def result_folder(parent: Path, name: str, record: Record) -> Path:

@@ -96,8 +96,9 @@ class Job:
         recipe = self.experiment.model.recipe
         context = JobContext(self.seed, self.fold, device, report, self.scratch, recipe=recipe)
         job, state = fit_and_score(self.experiment, context)
-        save_job(self.place, job, state, training_of(self.experiment.data, self.fold), force)
-        for pattern in ("predictions-*.csv", "curves-*.png") if force else ():
+        training = None if self.experiment.draws else training_of(self.experiment.data, self.fold)
+        save_job(self.place, job, state, training, force)
+        for pattern in ("predictions-*.csv", "curves-*.png", "null-*") if force else ():
             for outdated in self.folder.glob(pattern):
                 outdated.unlink(missing_ok=True)
 

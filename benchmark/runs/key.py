@@ -14,11 +14,12 @@ PROTOCOL = 1
 
 
 def identify(plugin: Any) -> PluginIdentity:
-    version = traits(plugin).version
+    declared = traits(plugin)
+    version = declared.version
     if not isinstance(version, int | str):
         from .code_hash import code_hashes
 
-        return PluginIdentity(None, code_hashes(plugin))
+        return PluginIdentity(None, code_hashes(plugin, declared.wraps))
     package = plugin.__module__.partition(".")[0]
     foreign_bases = {
         base.__name__: f"version {vars(base)['version']}"
@@ -64,7 +65,7 @@ def changed_error(record: Record, changes: list[str], advice: str) -> BenchError
 
 def unchecked_note(record: Record) -> str | None:
     """Where nothing can tell whether the plugins are still those that gave this result."""
-    if record.plugins or record.grid:
+    if record.plugins or record.grid or record.origin == "supplied":
         return None
     return (
         f"{record.label} was stored by an earlier boldbench, so a change to its plugins since "

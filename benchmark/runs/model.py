@@ -12,11 +12,18 @@ from ...registry.naming.specs import assemble
 from ...registry.protocols import Reads
 from ...registry.traits import traits
 from .context import JobContext
+from .objects import name_of
 
 if TYPE_CHECKING:
     from torch import nn
 
 USUAL_ROIS, USUAL_PHENOTYPES = 190, 4  # the size to build a network at before any data is read
+READ_COVARIATES = ("baselines", "corrections")
+USUAL_COVARIATES = {
+    "age",
+    "sex",
+    "motion",
+}  # which a cohort may lack. Any other word may be a slip.
 READS = {"series": "whole series", "connectivity": "connectivity"}
 MEANINGLESS_KEYS = {
     "series": ("test_crops",),
@@ -34,8 +41,9 @@ class Model:
     recipe: Recipe | None  # None unless it is a network, or trains one
 
     @classmethod
-    def named(cls, name: str, changes: Mapping[str, object] | None = None) -> "Model":
-        spec = resolve(name)
+    def named(cls, name: object, changes: Mapping[str, object] | None = None) -> "Model":
+        """`name` may also be a classifier, or what `from_sklearn` or `from_torch` gave."""
+        spec = resolve(name_of(name))
         return cls(spec, spec.recipe).updated(changes or {})
 
     def updated(self, changes: Mapping[str, object]) -> "Model":
@@ -158,6 +166,8 @@ class Model:
 
     def estimator(self, context: JobContext) -> Estimator:
         base = self.spec.base.create()
+        if corrections := {p.word: p.create() for p in self.spec.parts if p.kind == "corrections"}:
+            base.corrections = corrections
         if self.recipe is None or not self.is_network:
             return base
         from ..training.trainer import Trainer
@@ -177,3 +187,16 @@ class Model:
             if name in lacking:
                 raise MissingInput(f"{self.spec.name} needs {name}, and {lacking[name]}.")
         return tuple(sorted({*self.needs, *self.accepts} - set(lacking)))
+
+    def covariates(self, cohort: Cohort) -> dict[str, list[str]]:
+        """The cohort's columns for each word that a part declares, if it has any."""
+        found: dict[str, list[str]] = {}
+        for part in (self.spec.base, *self.spec.parts):
+            words = [] if part.kind not in READ_COVARIATES else traits(part.create()).covariates
+            lacking = [word for word in words if not cohort.columns(word)]
+            if lacking and (len(lacking) == len(words) or {*lacking} - USUAL_COVARIATES):
+                raise MissingInput(
+                    f"{part.name} reads {' or '.join(lacking)}, which {cohort.name} lacks."
+                )
+            found |= {word: cohort.columns(word) for word in words if word not in lacking}
+        return found

@@ -1,11 +1,14 @@
 """What is stored of an experiment: with each of its jobs, and with its published row."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from ...registry.naming.names import spell
 from ..output.words import slug
 
+SIGNS = {"<": "_under_", ">": "_over_", "!": "_not", " ": "_"}  # in a folder's name
 UNREADABLE = "a value that cannot be hashed"  # in a plugin's `code`, so that it is never cached
 
 
@@ -36,10 +39,22 @@ class CohortRecord:
     fingerprint: str
     phenotype_names: list[str] = field(default_factory=list)
     public_labels: bool = False
+    where: list[str] = field(default_factory=list)
+    target: str | None = None
+    test_data: str | None = None  # as `given` is
+    same_rois: bool = False
+    match: list[str] = field(default_factory=list)
+
+    @property
+    def selection(self) -> list[str]:
+        """In words, how it differs from the cohort as it was loaded."""
+        words = [f"where {condition}" for condition in self.where]
+        words += [f"target {self.target}"] * bool(self.target)
+        return words + [f"tested on {self.test_data}"] * bool(self.test_data)
 
     @property
     def title(self) -> str:
-        details = ["simulated" if self.simulated else self.atlas]
+        details = ["simulated" if self.simulated else self.atlas, *self.selection]
         if self.permute_labels is not None:
             details.append(f"labels permuted within site, draw {self.permute_labels}")
         detail = ", ".join(filter(None, details))
@@ -48,7 +63,8 @@ class CohortRecord:
     @property
     def folder_name(self) -> str:
         null = None if self.permute_labels is None else f"null{self.permute_labels}"
-        return slug("-".join(filter(None, [self.name, self.atlas, null])))
+        selection = (re.sub(r"[<>!]| ", lambda sign: SIGNS[sign[0]], one) for one in self.selection)
+        return slug("-".join(filter(None, [self.name, self.atlas, *selection, null])))
 
 
 @dataclass(frozen=True)
@@ -84,6 +100,11 @@ class Record:
     kernels: dict[str, PluginIdentity] = field(default_factory=dict)  # those of third parties
     deterministic: bool = False  # whether the model says that every seed gives the same fit
     former_key: str | None = None  # its key in format 1, if it could have had one
+    covariates: dict[str, list[str]] = field(default_factory=dict)  # the cohort's columns, by word
+    # Whether a command can run it by name, it was an object in Python, or it was imported.
+    origin: Literal["name", "object", "supplied"] = "name"
+    tested: str | None = None  # as `test`, but whoever was trained on
+    trained: int | None = None  # how many subjects a fold is fitted to, on average
 
     @property
     def keys(self) -> set[str]:
@@ -118,8 +139,19 @@ class Record:
         return f"{self.label} with phenotypes" if both else self.label
 
     @property
+    def reads(self) -> str:
+        own = ", ".join(self.inputs)
+        if not (words := ", ".join(self.covariates)):
+            return own or "none"
+        return f"{own}, corrected for {words}" if own else words
+
+    @property
     def imaging_only(self) -> bool:
         return "series" in self.inputs and "phenotypes" not in self.inputs
+
+    def parent(self, out: Path) -> Path:
+        """The folder of all the results on its cohort and split."""
+        return out / self.data.folder_name / slug(self.split)
 
     @property
     def place(self) -> str:

@@ -7,41 +7,69 @@ import hashlib
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...registry import BenchError, Estimator, Recipe, Spec, resolve
+from ...registry import BenchError, Cohort, Estimator
 from ...registry.io.files import read_text, reading
 from ...registry.io.writing import save_file
 from ...registry.paths import user_path
-from ..output.tables import csv_text
+from ..data.request import CohortRequest
+from ..output.drawing import as_png, new_figure, png
+from ..output.notebook import frame, html
+from ..output.tables import Table, csv_text
+from ..output.words import figure, figures, p_value
 from ..stats.held_out import HeldOut
-from ..stats.metrics import RANKED_BY, Metrics, Predictions, measure
+from ..stats.metrics import METRICS, RANKED_BY, Metrics, Predictions, measure
 from ..stats.resampling import Bootstrap, Estimate
 from ..stats.significance import ABOVE_CHANCE, Difference, against_chance
-from . import format1, symptoms
-from .context import JobContext
-from .curves import history_picture, history_table
-from .key import changed_error, changes_since
-from .model import Model
+from . import symptoms
+from .curves import history_figure, history_table, scores_figure
+from .experiment import SplitCohort
+from .null import Null
 from .record import Record
-from .store import FinishedJob, Training, job_folder, load_job, load_state, load_training
+from .restoring import restored
+from .store import FinishedJob, Training, job_folder, load_job, load_training
 
 if TYPE_CHECKING:
     import pandas
 
+GROUPINGS = ("fold", "site", "seed")
 JOB_NAME = re.compile(r"fold(0|[1-9][0-9]*)-seed(0|[1-9][0-9]*)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     folder: Path
-    experiment: Record = field(repr=False)
-    jobs: list[FinishedJob] = field(repr=False)  # by seed, then fold
+    experiment: Record
+    jobs: list[FinishedJob]  # by seed, then fold
     cached: bool = True  # whether every job had been finished before
+    data: SplitCohort | None = field(default=None, compare=False)  # if it is at hand
+
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        folder: Path,
+        data: SplitCohort,
+        seeds: Iterable[int],
+        folds: Sequence[int],
+        cached: bool = True,
+    ) -> "Result":
+        """Stored jobs, matched as their cohort now says, since that is in no key."""
+        jobs = [
+            dataclasses.replace(
+                load_job(job_folder(folder, fold, seed), record),
+                matches=[data.cohort.matches[row] for row in data.folds[fold].test],
+            )
+            for seed in seeds
+            for fold in folds
+        ]
+        return cls(folder, record, jobs, cached, data)
 
     @classmethod
     def load(cls, path: str | Path) -> "Result":
@@ -93,10 +121,10 @@ class Result:
     @functools.cached_property
     def predictions(self) -> Predictions:
         rows = [
-            (subject, site, job.fold, job.seed, label, score)
+            (subject, site, job.fold, job.seed, label, score, match)
             for job in self.jobs
-            for subject, site, label, score in zip(
-                job.subjects, job.sites, job.labels, job.scores, strict=True
+            for subject, site, label, score, match in zip(
+                job.subjects, job.sites, job.labels, job.scores, _matches(job), strict=True
             )
         ]
         return Predictions(*map(np.array, zip(*rows, strict=True)))
@@ -107,7 +135,9 @@ class Result:
 
     def by(self, column: str) -> dict[Any, Metrics]:
         """The metrics of each "fold", "site" or "seed"."""
-        values = vars(self.predictions)[column]
+        if column not in GROUPINGS:
+            raise BenchError(f"Metrics are by {' or '.join(GROUPINGS)}. Got {column!r}.")
+        values = self.predictions.columns[column]
         return {v: measure(self.predictions[values == v]) for v in np.unique(values).tolist()}
 
     def whole_seeds(self, folds: list[int]) -> dict[int, list[FinishedJob]]:
@@ -149,11 +179,85 @@ class Result:
         """A row for each fold, seed and epoch. A model that trains no network has none."""
         return history_table(self.jobs)
 
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each tested subject and seed."""
+        return frame(self.predictions.columns)
+
+    def by_frame(self, column: str) -> "pandas.DataFrame":
+        """The metrics of each "fold", "site" or "seed"."""
+        rows = self.by(column).items()
+        return (
+            frame([{column: value, **vars(metrics)} for value, metrics in rows])
+            .set_index(column)
+            .astype(float)
+        )
+
+    def plot(self) -> Any:
+        """A matplotlib figure: its training curves, or else its null, or else its scores."""
+        if self.curves_file:
+            return history_figure(self.jobs, self._title)
+        if null := self.null:
+            return new_figure((6, 3.6), lambda figure: null.draw(figure.subplots(), self._title))
+        return scores_figure(self.predictions, self._title)
+
+    @property
+    def verdict(self) -> str:
+        chance, value = self.chance, figure(self.metrics.auc_within_site)
+        if chance is None:
+            return (
+                "There is no verdict on chance: no fold tests a case and a control from one site."
+            )
+        if chance.p is None:
+            return (
+                f"AUC within site {value}. There is no verdict on chance: {chance.why_no_verdict}."
+            )
+        interval = " to ".join(figures(self.intervals[RANKED_BY] or ()))
+        mark = f"{chance.chance_verdict} ({p_value(chance.p)})"
+        return f"AUC within site {value}, 95% interval {interval}: {mark}."
+
+    def __repr__(self) -> str:
+        return f"<Result of {self._title}: AUC within site {figure(self.metrics.auc_within_site)}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (METRICS[name], figure(value), "–".join(figures(self.intervals[name] or ())))
+            for name, value in reversed(vars(self.metrics).items())
+            if value is not None
+        ]
+        lines = [self.verdict, *self.experiment.caveats, *self.warnings]
+        return html(self._title, Table(["", "value", "95% interval"], rows), lines)
+
+    @property
+    def _title(self) -> str:
+        return f"{self.experiment.title} on {self.experiment.data.title}"
+
+    @property
+    def null(self) -> Null | None:
+        """Its permutation test, if one has been run."""
+        return Null.read(path) if (path := self._beside("null", "json")).exists() else None
+
+    @property
+    def null_file(self) -> Path:
+        """The picture of `null`."""
+        return self._beside("null", "png")
+
+    @property
+    def permutation_p(self) -> float | None:
+        return null.p if (null := self.null) else None
+
+    def save_null(self, null: Null) -> None:
+        if null != self.null or not self.null_file.exists():
+            picture = png((6, 3.6), lambda figure: null.draw(figure.subplots(), self._title))
+            save_file(self.null_file, picture)
+            null.save(self._beside("null", "json"))
+
     @property
     def curves_file(self) -> Path | None:
         """The picture of `history`."""
-        name = self.predictions_file.stem.replace("predictions", "curves")
-        return self.folder / f"{name}.png" if self.jobs[0].provenance.networks else None
+        return self._beside("curves", "png") if self.jobs[0].provenance.networks else None
+
+    def _beside(self, kind: str, suffix: str) -> Path:
+        return self.folder / f"{self.predictions_file.stem.replace('predictions', kind)}.{suffix}"
 
     @property
     def predictions_file(self) -> Path:
@@ -168,9 +272,8 @@ class Result:
     def write_files(self) -> None:
         """Its predictions, and its curves unless they have been drawn."""
         if (curves := self.curves_file) and (self.experiment.grid or not curves.exists()):
-            title = f"{self.experiment.title} on {self.experiment.data.title}"
-            save_file(curves, history_picture(self.jobs, title))
-        columns = vars(self.predictions)
+            save_file(curves, as_png(history_figure(self.jobs, self._title)))
+        columns = self.predictions.columns
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         save_file(self.predictions_file, csv_text([columns, *rows]).encode())
 
@@ -179,22 +282,25 @@ class Result:
         job = next((job for job in self.jobs if (job.fold, job.seed) == (fold, seed)), None)
         if job is None:
             raise BenchError(f"This result has no job for fold {fold} and seed {seed}.")
-        place, saved = self._saved(job)
-        record = saved.experiment
-        spec = loaded_spec(record)
-        # The recipe is stored whole, so a change to the plugin that gave it does not matter.
-        changes = changes_since(record, spec, recipes=False)
-        if changes and format1.name_today(record) == record.model:
-            raise changed_error(record, changes, "Its saved models may not fit. Run it again.")
-        recipe = None if record.recipe is None else Recipe().updated(record.recipe)
-        context = JobContext(seed, fold, device, recipe=recipe)
-        estimator = Model(spec, recipe).estimator(context)
-        estimator.restore(load_state(place, saved.files), context)
-        return estimator
+        return restored(*self._saved(job), device)
 
     def training(self, job: FinishedJob) -> Training:
         place, saved = self._saved(job)
         return load_training(place, saved.files)
+
+    def request(
+        self, data: str | Path | Cohort | None = None, data_dir: str | Path | None = None
+    ) -> CohortRequest:
+        """What loads its cohort again: from where it was, unless it has moved to `data`."""
+        known, training = self.experiment.data, self.training(self.jobs[0])
+        if data is None:
+            data, data_dir = training.data, data_dir or training.data_dir
+        if data is None or (known.test_data and not training.test_data):
+            raise BenchError("This result's cohort was made in Python. Pass it again, as `data`.")
+        return CohortRequest.of(
+            data, data_dir, training.atlas, known.permute_labels, known.where, known.target,
+            training.test_data, training.test_data_dir, known.same_rois,
+        )  # fmt: skip
 
     def _saved(self, job: FinishedJob) -> tuple[Path, FinishedJob]:
         """Where its model is. That of a grid's choice lies with the member that was chosen."""
@@ -219,9 +325,11 @@ class Result:
             "above_chance": self.above_chance,
             "chance_p": self.chance and self.chance.p,
             "warnings": self.warnings,
+            "permutation_p": self.permutation_p,
+            "covariates": [*self.experiment.covariates],
             **{
                 f"by_{column}": {str(k): dataclasses.asdict(m) for k, m in self.by(column).items()}
-                for column in ("fold", "site", "seed")
+                for column in GROUPINGS
             },
             "seconds": self.seconds,
             "predictions": str(self.predictions_file),
@@ -232,13 +340,13 @@ class Result:
 
 def held_out(seeds: list[list[FinishedJob]]) -> HeldOut:
     """Who was tested, from the jobs of seeds that have the same folds."""
-    jobs = max(seeds, key=lambda own: all(job.families for job in own))
+    jobs = max(seeds, key=lambda own: (all(j.families for j in own), all(j.matches for j in own)))
     rows = (
-        (id, job.fold, family, label, site, motion)
+        (id, job.fold, family, label, site, motion, match)
         for job in jobs
-        for id, family, label, site, motion in zip(
+        for id, family, label, site, motion, match in zip(
             job.subjects, job.families or job.subjects, job.labels, job.sites, job.motion,
-            strict=True,
+            _matches(job), strict=True,
         )
     )  # fmt: skip
     return HeldOut.of(rows, all(job.families for job in jobs))
@@ -252,14 +360,8 @@ def ordered_scores(jobs: list[FinishedJob]) -> list[float]:
     return [score for _, _, score in sorted(rows)]
 
 
-def loaded_spec(record: Record) -> Spec:
-    try:
-        return resolve(format1.name_today(record))
-    except BenchError as error:
-        raise BenchError(
-            f"The saved model {record.model} needs its plugins: install them, or give "
-            f"their files with --plugin. {error}"
-        ) from error
+def _matches(job: FinishedJob) -> list[str]:
+    return job.matches or [""] * len(job.subjects)
 
 
 def _common_record(jobs: dict[Path, FinishedJob]) -> Record:

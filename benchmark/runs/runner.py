@@ -12,12 +12,12 @@ from ..output.progress import Progress
 from .experiment import Experiment, SplitCohort
 from .jobs import Job
 from .model import Model
+from .permutations import null_experiments, settle
 from .result import Result
-from .store import load_job
 
 
 def run(
-    model: str,
+    model: object,
     data: str | Path | Cohort = "demo",
     *,
     split: str | Sequence[Fold] | None = None,
@@ -25,6 +25,7 @@ def run(
     folds: Iterable[int] | None = None,
     recipe: Mapping[str, object] | None = None,
     phenotypes: bool = True,
+    permutations: int = 0,
     force: bool = False,
     device: str = "auto",
     out: str | Path = "results",
@@ -34,7 +35,9 @@ def run(
 ) -> Result:
     """The arguments are those of `bench run`. `recipe` is `--set`, and `quiet` hides progress.
 
-    `data` may also be a Cohort, and `split` a list of its Folds.
+    `model` is a name, a scikit-learn classifier, or what `from_sklearn` or `from_torch` gives. To
+    add parts to one of those, give a tuple: (pipeline, "combat"). `data` may also be a Cohort,
+    and `split` a list of its Folds.
     """
     # Whatever can be refused without the data is refused first.
     load_plugin_files(plugins)
@@ -48,24 +51,32 @@ def run(
         range(count) if folds is None else folds, f"fold of {divided.split}", count
     )
 
-    folder = experiment.folder(user_path(out))
-    jobs = [Job(experiment, folder, fold, seed) for seed in seeds for fold in folds]
+    out, nulls = user_path(out), null_experiments(experiment, permutations)
+    jobs = [
+        Job(one, folder, fold, seed)
+        for one, folder in ((one, one.folder(out)) for one in (experiment, *nulls))
+        for seed in seeds
+        for fold in folds
+    ]
     left = [job for job in jobs if force or not job.finished()]
     with Progress(len(left), quiet) as progress:
         introduce(divided.cohort, progress.console)
         for job in left:
             name = f"fold {job.fold}, seed {job.seed}"
+            if draws := job.experiment.draws:
+                name += f", permutations {draws.start + 1} to {draws.stop}"
             job.do(device, progress.start(name), force=force)
             progress.finish(name)
 
-    finished = [load_job(job.place, experiment.record) for job in jobs]
-    result = Result(folder, experiment.record, finished, cached=not left)
+    result = Result.of(experiment.record, jobs[0].folder, divided, seeds, folds, cached=not left)
     result.write_files()
+    if nulls:
+        settle(result, nulls, out)
     return result
 
 
 def check_numbers(given: Iterable[int], what: str, count: int) -> list[int]:
-    numbers = sorted(set(given))
+    numbers = [given] if isinstance(given, int) else sorted(set(given))
     if not numbers:
         raise BenchError(f"Give at least one {what}.")
     for number in numbers:

@@ -47,6 +47,7 @@ class FinishedJob:
     motion: list[float | None]
     validation_scores: list[float] | None  # a network's, at its best epoch
     families: list[str] | None = None  # each named after a member. Format 1 did not keep them.
+    matches: list[str] | None = None  # as in `Cohort.matches`. Nor did it keep these.
     files: dict[str, str] = field(default_factory=dict, compare=False)  # its model's checksums
 
     @property
@@ -78,6 +79,8 @@ class Training:
     excerpts: list[str] = field(default_factory=list)  # of each run, to find it under another id
     levels: dict[str, list[str]] = field(default_factory=dict)  # of phenotypes given as words
     codes: dict[str, list[float]] = field(default_factory=dict)  # of those with just two numbers
+    test_data: str | None = None
+    test_data_dir: str | None = None
     scans: list[str] = field(default_factory=list)  # what format 1 has in place of excerpts
 
 
@@ -156,6 +159,7 @@ def _check(job: FinishedJob, seal: object) -> None:
         job.scores,
         job.motion,
         job.families or job.subjects,
+        job.matches or job.subjects,
     ]
     if any(len(column) != len({*job.subjects}) for column in [job.subjects, *columns]):
         raise ValueError("it does not have one score, site and label for each subject")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .held_out import cells, once_each
+from .held_out import cells, matched_cells, once_each
 
 THRESHOLD = 0.5  # a score above it calls a case
 RANKED_BY = "auc_within_site"
@@ -19,6 +19,7 @@ METRICS = {
     "balanced_accuracy": "balanced accuracy",
     "sensitivity": "sensitivity",
     "specificity": "specificity",
+    "auc_matched": "matched AUC",
 }
 
 
@@ -32,9 +33,16 @@ class Predictions:
     seed: NDArray[np.int64]
     label: NDArray[np.int64]
     score: NDArray[np.float64]
+    match: NDArray[np.str_] | None = None  # as in `Cohort.matches`
 
     def __getitem__(self, rows: NDArray[Any]) -> "Predictions":
-        return Predictions(**{name: column[rows] for name, column in vars(self).items()})
+        match = None if self.match is None else self.match[rows]
+        return Predictions(**{name: one[rows] for name, one in self.columns.items()}, match=match)
+
+    @property
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Those of a predictions file."""
+        return {name: column for name, column in vars(self).items() if name != "match"}
 
     @property
     def people(self) -> NDArray[np.intp]:
@@ -52,6 +60,7 @@ class Metrics:
     specificity: float | None
     auc: float | None
     auc_within_site: float | None
+    auc_matched: float | None = None  # of pairs that also agree on the cohort's `match`
 
 
 def measure(predictions: Predictions) -> Metrics:
@@ -82,6 +91,7 @@ def _one_seed(p: Predictions) -> Metrics:
         return float(np.average(right[rows], weights=weight[rows])) if rows.any() else None
 
     sensitivity, specificity = share(p.label == 1), share(p.label == 0)
+    matched = matched_cells(cell := cells(p.fold, p.site), p.match, p.label)
     # Scores from different fitted models are not comparable, so no pair crosses a fold.
     return Metrics(
         accuracy=share(p.label >= 0),
@@ -89,7 +99,8 @@ def _one_seed(p: Predictions) -> Metrics:
         sensitivity=sensitivity,
         specificity=specificity,
         auc=auc(p.label, p.score, p.fold),
-        auc_within_site=auc(p.label, p.score, cells(p.fold, p.site)),
+        auc_within_site=auc(p.label, p.score, cell),
+        auc_matched=None if matched is None else auc(p.label, p.score, matched),
     )
 
 

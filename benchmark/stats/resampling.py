@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .held_out import HeldOut
+from .held_out import HeldOut, matched_cells
 from .metrics import THRESHOLD
 
 RESAMPLES, LEVEL = 2000, 0.05
@@ -110,7 +110,7 @@ class Bootstrap:
         right = (scores > THRESHOLD) == label
         sensitivity = self._share(right, label == 1, "cases")
         specificity = self._share(right, label == 0, "controls")
-        balanced = None
+        balanced, matched = None, matched_cells(self.held_out.cell, self.held_out.match, label)
         if sensitivity and specificity:
             balanced = Estimate(
                 (sensitivity.by_seed + specificity.by_seed) / 2,
@@ -124,6 +124,7 @@ class Bootstrap:
             "balanced_accuracy": balanced,
             "sensitivity": sensitivity,
             "specificity": specificity,
+            "auc_matched": None if matched is None else self.auc(scores, matched),
         }
 
     def auc(self, scores: Values, groups: NDArray[np.int64]) -> Estimate | None:

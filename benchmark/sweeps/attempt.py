@@ -49,6 +49,7 @@ class WorkerRequest:
     split: str
     folds: list[Fold]
     auxiliary: bool
+    draws: range | None
     folder: Path
     key: str
 
@@ -63,6 +64,7 @@ class WorkerRequest:
             split=data.split,
             folds=data.folds,
             auxiliary=experiment.auxiliary,
+            draws=experiment.draws,
             folder=job.folder.absolute(),
             key=experiment.record.key,
         )
@@ -79,7 +81,7 @@ class WorkerRequest:
                 return last
             data = last.data
         model = Model(resolve(self.model), self.recipe)
-        experiment = Experiment(model, self.inputs, data, self.auxiliary)
+        experiment = Experiment(model, self.inputs, data, self.auxiliary, self.draws)
         if experiment.record.key != self.key:
             raise BenchError(
                 f"The code of {self.model}, or the cohort, has changed since the sweep began."

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 
-from ...registry import Subjects, stratify
+from ...registry import stratify
 from ..runs.context import JobContext
 from ..runs.experiment import Experiment
 from ..runs.jobs import Job
@@ -16,6 +16,10 @@ def job_seconds(jobs: list[Job], device: str) -> float:
     if done := [found for job in jobs if (found := job.finished())]:
         return sum(job.seconds for job in done) / len(done)
     experiment = jobs[0].experiment
+    return _fit_seconds(experiment, device) * len(experiment.draws or [0])
+
+
+def _fit_seconds(experiment: Experiment, device: str) -> float:
     model, fold = experiment.model, experiment.data.folds[0]
     if model.recipe is None:
         _fit(experiment, device)  # imports and compiles
@@ -29,11 +33,7 @@ def job_seconds(jobs: list[Job], device: str) -> float:
 
 def _fit(experiment: Experiment, device: str) -> tuple[int, list[float]]:
     """How many it trained on, and the times of its start, each epoch's last step, and its end."""
-    cohort, fold, shown = (
-        experiment.data.cohort,
-        experiment.data.folds[0],
-        (*experiment.inputs, "labels"),
-    )
+    cohort, fold = experiment.data.cohort, experiment.data.folds[0]
     parts = max(len(fold.train) // SAMPLE, 1)
     train, validation = (
         stratify(cohort, rows, parts, "sample")[0] for rows in (fold.train, fold.validation)
@@ -47,6 +47,6 @@ def _fit(experiment: Experiment, device: str) -> tuple[int, list[float]]:
             marks.append(time.perf_counter())
 
     context = JobContext(0, 0, device, report, recipe=experiment.model.recipe)
-    subjects = Subjects.of(cohort, train, shown), Subjects.of(cohort, validation, shown)
+    subjects = experiment.subjects(train, True), experiment.subjects(validation, True)
     experiment.model.estimator(context).fit(*subjects, context)
     return len(train), [*marks, time.perf_counter()]

@@ -1,19 +1,23 @@
 """A suite, with its cohorts loaded and its grids spelled out: every job that it stands for."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Unpack
 
 from ...registry import BenchError, Cohort, load_plugin_files, resolve, suggest
 from ...registry.naming.parts import resolve_part
 from ...registry.paths import user_path
 from ..data.loading import load, reads_files
-from ..data.request import CohortRequest
+from ..data.request import CohortOptions, CohortRequest
 from ..runs.experiment import Experiment, SplitCohort
 from ..runs.jobs import Job
 from ..runs.model import MissingInput, Model
+from ..runs.objects import name_of
+from ..runs.permutations import null_experiments
 from ..runs.runner import check_numbers
 from .choice import Choice
 from .grids import members
@@ -29,6 +33,7 @@ class Plan:
     out: Path
     seeds: dict[Path, tuple[Experiment, set[int]]] = field(default_factory=dict)  # by folder
     choices: dict[Path, Choice] = field(default_factory=dict)
+    nulls: dict[Path, list[Experiment]] = field(default_factory=dict)  # by their result's folder
     cohorts: list[Cohort] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # why some models are left out
 
@@ -51,60 +56,90 @@ class Plan:
 def plan_sweep(
     suite: str | Path,
     *,
-    models: Iterable[str] = (),
+    models: Iterable[object] = (),
     data: str | Path | None = None,
-    data_dir: str | Path | None = None,
-    atlas: str | None = None,
     split: str | None = None,
     seeds: Iterable[int] = (),
     recipe: Mapping[str, object] | None = None,
+    permutations: int | None = None,
     out: str | Path = "results",
     plugins: Iterable[str | Path] = (),
+    **options: Unpack[CohortOptions],
 ) -> Plan:
-    """The arguments are those of `bench sweep`. From `data` to `recipe`, they beat the suite's.
+    """The arguments are those of `bench sweep`. What is given beats the suite's.
 
-    `models` keeps only those of the suite's models.
+    `models` keeps only those of the suite's models, or stands for its "*".
     """
     load_plugin_files(plugins)
     plan = Plan(load_suite(suite), user_path(out))
-    given = None if data is None else str(data)
+    test_dir = options.pop("test_data_dir", None)
+    asked = CohortRequest.of("" if data is None else str(data), **options)
     seeds = check_numbers(seeds, "seed", 2**32) if seeds else []
     sections = [
-        section.overridden(given, atlas, split, seeds, recipe or {})
+        section.overridden(asked, split, seeds, recipe or {}, permutations)
         for section in plan.suite.sections
     ]
 
     # Whatever can be refused without the data is refused first.
-    grids = [[(grid, *members(grid)) for grid in section.grids] for section in sections]
+    names = [
+        resolve(name_of(one)).name for one in ([models] if isinstance(models, str) else models)
+    ]
+    grids = [[*_spelled_out(plan, section, names)] for section in sections]
     offered = {model.spec.name for own in grids for _, some, _ in own for model in some}
-    wanted = _wanted(plan.suite, models, offered)
+    wanted = offered if plan.suite.any_model else _wanted(plan.suite, {*names}, offered)
     for named in {name for section in sections for name in section.splits if name}:
         resolve_part(named, "splits")
-    asked = list(dict.fromkeys(request for section in sections for request in section.cohorts))
-    several = len({request.word for request in asked}) > 1
-    requests = {request: _located(request, data_dir, several) for request in asked}
-    cohorts = {request: load(located) for request, located in requests.items()}
-    plan.cohorts += cohorts.values()
+    several = len({request.word for section in sections for request in section.cohorts}) > 1
 
-    count = 0
-    for section, whole in zip(sections, grids, strict=True):
-        own = list(_narrowed(whole, wanted))
+    cohort_of, count = functools.cache(load), 0
+    for place, (section, whole) in enumerate(zip(sections, grids, strict=True)):
         for request, name in itertools.product(section.cohorts, section.splits):
-            divided = SplitCohort.of(requests[request], name, cohorts[request])
-            for grid, kept, axes in own:
-                count += len(kept) * len(divided.folds) * len(grid.seeds) * len(grid.phenotypes)
-                if count > MAX_JOBS:
-                    raise BenchError(f"The suite {plan.suite.name} has over {MAX_JOBS:,} jobs.")
-                if grid.atlas is None or divided.cohort.atlas in (None, grid.atlas):
-                    _add_grid(plan, grid, kept, axes, divided)
+            request = _located(request, asked.data_dir, several, test_dir)
+            with _left_out_if_refused(plan, bool(section.any_model and place)):
+                divided = SplitCohort.of(request, name, cohort_of(request))
+                plan.cohorts += [divided.cohort] * (divided.cohort not in plan.cohorts)
+                for grid, kept, axes in _narrowed(whole, wanted):
+                    count += len(kept) * len(divided.folds) * len(grid.seeds) * len(grid.phenotypes)
+                    if count > MAX_JOBS:
+                        raise BenchError(f"The suite {plan.suite.name} has over {MAX_JOBS:,} jobs.")
+                    if grid.atlas is None or divided.cohort.atlas in (None, grid.atlas):
+                        _add_grid(plan, grid, kept, axes, divided)
     if not plan.seeds:
         raise BenchError(" ".join([f"No model of {plan.suite.name} applies.", *plan.skipped]))
     return plan
 
 
-def _wanted(suite: Suite, asked: Iterable[str], offered: set[str]) -> set[str]:
-    """Canonical names: those asked for, or else all that the suite offers."""
-    names = {resolve(name).name for name in ([asked] if isinstance(asked, str) else asked)}
+def _spelled_out(
+    plan: Plan, section: Suite, names: list[str]
+) -> Iterator[tuple[Grid, list[Model], Axes]]:
+    for grid in section.grids:
+        if section.any_model and "*" in grid.model:
+            for name in names or [section.any_model]:
+                with _left_out_if_refused(plan, grid.model != "*"):
+                    own = replace(grid, model=grid.model.replace("*", name))
+                    yield _without_idle_seeds(own), *members(own)
+        else:
+            yield _without_idle_seeds(grid) if section.any_model else grid, *members(grid)
+
+
+def _without_idle_seeds(grid: Grid) -> Grid:
+    """A suite for any model cannot know whether it needs more than one."""
+    deterministic = resolve(grid.model).base.traits.deterministic
+    return replace(grid, seeds=grid.seeds[:1]) if deterministic else grid
+
+
+@contextlib.contextmanager
+def _left_out_if_refused(plan: Plan, optional: bool) -> Iterator[None]:
+    try:
+        yield
+    except BenchError as error:
+        if not optional:
+            raise
+        plan.skipped += [str(error)] * (str(error) not in plan.skipped)
+
+
+def _wanted(suite: Suite, names: set[str], offered: set[str]) -> set[str]:
+    """Those asked for, or else all that the suite offers."""
     if name := min(names - offered, default=None):
         raise BenchError(f"The suite {suite.name} has no model {name}. {suggest(name, offered)}")
     return names or offered
@@ -119,13 +154,18 @@ def _narrowed(
             yield grid, kept, axes if len(kept) == len(every) > 1 else None
 
 
-def _located(request: CohortRequest, data_dir: str | Path | None, several: bool) -> CohortRequest:
+def _located(
+    request: CohortRequest, data_dir: str | Path | None, several: bool, test_dir: str | Path | None
+) -> CohortRequest:
     if data_dir is not None and several:  # it may hold a folder for each dataset
         if request.is_file or not reads_files(request):
             data_dir = None
         elif (own := user_path(data_dir) / request.word).is_dir():
             data_dir = own
-    return CohortRequest.of(request.data or "", data_dir, request.atlas, request.permute_labels)
+    test = request.test and replace(
+        request.test, data_dir=None if test_dir is None else str(test_dir)
+    )
+    return replace(request, data_dir=None if data_dir is None else str(data_dir), test=test)
 
 
 def _add_grid(
@@ -144,6 +184,9 @@ def _add_grid(
             continue
         for experiment in experiments:
             plan.add(experiment, grid.seeds)
+            for block in (nulls := null_experiments(experiment, grid.permutations)):
+                plan.add(block, grid.seeds)
+            plan.nulls |= {experiment.folder(plan.out): nulls} if nulls else {}
         if axes is not None:
             choice = Choice(grid, axes, experiments, plan.out)
             plan.choices[choice.folder] = choice

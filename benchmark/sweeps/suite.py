@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from ..data.conditions import conditions
 from ..data.request import CohortRequest
 from ..data.toml_files import Table
 
@@ -27,6 +28,7 @@ class Grid:
     phenotypes: list[bool]
     choose_by: str = "loss"
     atlas: str | None = None  # if given, it runs on no other
+    permutations: int = 0
 
 
 class Reported(Table, frozen=True):
@@ -66,6 +68,9 @@ class Suite:
     grids: list[Grid]
     reported: list[Reported]
     included: list["Suite"] = field(default_factory=list)
+    # If given, "*" in a model's name stands for --model, or else for this. What cannot be asked of
+    # that model or cohort is then left out.
+    any_model: str | None = None
 
     @property
     def sections(self) -> list["Suite"]:
@@ -75,30 +80,43 @@ class Suite:
 
     def overridden(
         self,
-        data: str | None,
-        atlas: str | None,
+        asked: CohortRequest,
         split: str | None,
         seeds: list[int],
         recipe: Mapping[str, object],
+        permutations: int | None,
     ) -> "Suite":
+        """Whatever is given beats the suite's, but conditions add up."""
         grids = [
             replace(
                 grid,
                 seeds=seeds or grid.seeds,
                 recipe={key: values for key, values in grid.recipe.items() if key not in recipe},
                 shared_recipe={**grid.shared_recipe, **{k: [v] for k, v in recipe.items()}},
+                permutations=grid.permutations
+                if permutations is None or (self.any_model and not grid.permutations)
+                else permutations,
             )
             for grid in self.grids
         ]
         cohorts = self.cohorts
-        if data is not None:
+        if asked.data:
             # The suite's atlas belongs to its own dataset, and may mean nothing in another.
-            same = [s for s in cohorts if s.word == CohortRequest(data).word]
-            cohorts = [replace(s, data=data) for s in same]
-            cohorts = cohorts or [
-                CohortRequest(data, permute_labels=s.permute_labels) for s in self.cohorts
-            ]
-        if atlas is not None:
-            cohorts = [replace(cohort, atlas=atlas.lower()) for cohort in cohorts]
+            same = [replace(one, data=asked.data) for one in cohorts if one.word == asked.word]
+            cohorts = same or [replace(one, data=asked.data, atlas=None) for one in cohorts]
+        cohorts = [self._narrowed(one, asked) for one in cohorts]
         splits: list[str | None] = self.splits if split is None else [split]
         return replace(self, cohorts=list(dict.fromkeys(cohorts)), splits=splits, grids=grids)
+
+    def _narrowed(self, own: CohortRequest, asked: CohortRequest) -> CohortRequest:
+        return replace(
+            own,
+            atlas=asked.atlas.lower() if asked.atlas else own.atlas,
+            permute_labels=own.permute_labels
+            if asked.permute_labels is None
+            else asked.permute_labels,
+            where=conditions([*own.where, *asked.where]),
+            target=asked.target or own.target,
+            test=own.test if self.any_model and not own.test else asked.test or own.test,
+            same_rois=asked.same_rois or own.same_rois,
+        )

@@ -1,5 +1,6 @@
 """Suite files: their keys, and reading one."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,7 @@ MAX_DEPTH = 4
 CRITERIA = ("loss", "auc", "auc_within_site")
 
 Seed = Annotated[int, msgspec.Meta(ge=0, le=2**32 - 1)]
+Draws = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class DataTable(Table, frozen=True):
@@ -32,6 +34,12 @@ class GridTable(Table, frozen=True):
     atlas: str | None = None
     seeds: Many[Seed] = []
     phenotypes: Many[bool] = []
+    permutations: Draws | None = None
+    # These ask another question than the rest of the suite does.
+    split: Many[str] = []
+    where: Many[str] = []
+    target: str | None = None
+    test_data: str | None = None
 
     def __post_init__(self) -> None:
         if (given := self.choose_by) not in CRITERIA:
@@ -46,6 +54,12 @@ class SuiteFile(Table, frozen=True):
     data: Many[str | DataTable] = []
     atlas: Many[str] = []
     permute_labels: Many[int] = []
+    where: Many[str] = []
+    target: str | None = None
+    test_data: str | None = None
+    same_rois: bool = False
+    permutations: Draws = 0
+    any_model: str | None = None
     split: Many[str] = []
     seeds: Many[Seed] = []
     phenotypes: Many[bool] = []
@@ -71,21 +85,34 @@ def load_suite(suite: str | Path, folder: Path = Path(), depth: int = 0) -> Suit
         raise BenchError(f"Suites include one another over {MAX_DEPTH} deep, or in a circle.")
     file = convert(_with_parts_gathered(read_toml(path)), SuiteFile, str(path))
 
-    grids = [_grid(table, file) for table in (*map(GridTable, file.models), *file.grid)]
-    if not grids and not file.include:
+    tables = [*map(GridTable, file.models), *file.grid]
+    if not tables and not file.include:
         raise BenchError(f'{path} has no model. Add models = ["site"], or a [[grid]].')
-    if grids and not file.data:
+    if tables and not file.data:
         raise BenchError(f'{path} names no cohort. Add data = "demo", or a real one.')
-    return Suite(
+    apart = [t for t in tables if t.split or t.where or t.target or t.test_data]
+    whole = Suite(
         name=file.name or path.stem,
         version=str(file.version),
         about=file.about,
-        cohorts=_cohorts(file, path.parent),
+        cohorts=_cohorts(file, GridTable(""), path.parent),
         splits=[*file.split] or [None],
-        grids=grids,
+        grids=[_grid(table, file) for table in tables if table not in apart],
         reported=[replace(one, protocol=one.protocol or file.protocol) for one in file.reported],
-        included=[load_suite(name, path.parent, depth + 1) for name in file.include],
+        any_model=file.any_model,
     )
+    sections = [
+        dataclasses.replace(
+            whole,
+            cohorts=_cohorts(file, table, path.parent),
+            splits=[*table.split] or ([None] if table.test_data else whole.splits),
+            grids=[_grid(table, file)],
+            reported=[],
+        )
+        for table in apart
+    ]
+    sections += [load_suite(name, path.parent, depth + 1) for name in file.include]
+    return dataclasses.replace(whole, included=sections)
 
 
 def _with_parts_gathered(content: dict[str, Any]) -> dict[str, Any]:
@@ -97,16 +124,23 @@ def _with_parts_gathered(content: dict[str, Any]) -> dict[str, Any]:
     return content
 
 
-def _cohorts(file: SuiteFile, folder: Path) -> list[CohortRequest]:
-    requests = []
+def _cohorts(file: SuiteFile, grid: GridTable, folder: Path) -> list[CohortRequest]:
+    def located(name: str) -> str:
+        return str(folder / user_path(name)) if is_cohort_file(name) else name
+
+    requests, test = [], grid.test_data or file.test_data
     for given in file.data:
         table = DataTable(given) if isinstance(given, str) else given
-        name = str(folder / user_path(table.name)) if is_cohort_file(table.name) else table.name
         atlases: list[str | None] = [atlas.lower() for atlas in table.atlas or file.atlas]
         nulls: list[int | None] = [*file.permute_labels] or [None]
         requests += [
-            CohortRequest(name, None, a, null) for a in atlases or [None] for null in nulls
-        ]
+            CohortRequest.of(
+                located(table.name), None, atlas, null, [*file.where, *grid.where],
+                grid.target or file.target, test and located(test), None, file.same_rois,
+            )
+            for atlas in atlases or [None]
+            for null in nulls
+        ]  # fmt: skip
     return requests
 
 
@@ -122,4 +156,5 @@ def _grid(table: GridTable, file: SuiteFile) -> Grid:
         phenotypes=table.phenotypes or file.phenotypes or [True],
         choose_by=table.choose_by,
         atlas=table.atlas and table.atlas.lower(),
+        permutations=file.permutations if table.permutations is None else table.permutations,
     )

@@ -17,8 +17,9 @@ from ..data.introduction import introduce
 from ..output.progress import Progress
 from ..runs.experiment import Experiment
 from ..runs.jobs import Job, JobState
+from ..runs.permutations import settle
 from ..runs.result import Result
-from ..runs.store import job_folder, load_job
+from ..runs.store import job_folder
 from .attempt import Outcome
 from .estimate import job_seconds
 from .local import run_here, run_in_workers, share
@@ -36,15 +37,18 @@ class ExperimentStatus:
     seconds_left: float | None = None  # only in a dry run
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Status:
-    plan: Plan = field(repr=False)
+    plan: Plan
     lines: list[ExperimentStatus]
     failures: dict[Job, str]  # why each failed
 
     @property
     def counts(self) -> Counter[JobState]:
         return sum((line.counts for line in self.lines), Counter())
+
+    def __repr__(self) -> str:
+        return f"<Status of {self.plan.suite.name}: {dict(self.counts)}>"
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -70,15 +74,16 @@ class Status:
     def results(self) -> list[Result]:
         """Those that are whole: each model's, and then each grid's choice."""
         wanted = [
-            (f, e.record, seeds) for f, (e, seeds) in self.plan.seeds.items() if not e.auxiliary
+            (f, e.record, e.data, seeds) for f, (e, seeds) in self.plan.seeds.items() if e.is_result
         ]
-        wanted += [(f, c.record, {*c.grid.seeds}) for f, c in self.plan.choices.items()]
+        wanted += [
+            (f, c.record, c.members[0].data, {*c.grid.seeds}) for f, c in self.plan.choices.items()
+        ]
         found = []
-        for folder, record, seeds in wanted:
-            pairs = itertools.product(sorted(seeds), range(record.folds))
-            places = [job_folder(folder, fold, seed) for seed, fold in pairs]
-            if all(map(Path.exists, places)):
-                found.append(Result(folder, record, [load_job(place, record) for place in places]))
+        for folder, record, data, seeds in wanted:
+            pairs = itertools.product(range(record.folds), seeds)
+            if all(job_folder(folder, *pair).exists() for pair in pairs):
+                found.append(Result.of(record, folder, data, sorted(seeds), range(record.folds)))
         return found
 
 
@@ -122,6 +127,8 @@ def sweep(
     for result in finished.results:
         if result.experiment.grid or not result.predictions_file.exists():
             result.write_files()
+        if nulls := plan.nulls.get(result.folder):
+            settle(result, nulls, plan.out)
     return finished
 
 

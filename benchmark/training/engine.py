@@ -23,6 +23,7 @@ from .threads import workers
 # Frames and ROIs in a bfloat16 chunk: enough to repay the Python around them, few enough to stay
 # in the cache. A float32 chunk has half as many.
 CHUNK_TOKENS = 2000
+SMALL_NETWORK, ITS_CHUNKS = 150_000, 3  # weights. On crops, such a network needs larger chunks.
 
 T = TypeVar("T")
 
@@ -43,6 +44,8 @@ class Engine(contextlib.ExitStack):
         batch_norm = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in module.modules())
         self.interacts, self.pretext = network.interacts or batch_norm, network.pretext
         self._chunked = device.type == "cpu" and not self.interacts
+        small = network.reads == "crops" and sum(p.numel() for p in self.parameters) < SMALL_NETWORK
+        self._chunk_tokens = CHUNK_TOKENS * (ITS_CHUNKS if small else 1)
         self._pool: Executor | None = None
         self._own_loss = module.loss if isinstance(module, HasLoss) else None
 
@@ -138,7 +141,7 @@ class Engine(contextlib.ExitStack):
         dtype: torch.dtype,
         join: Callable[[Iterator[Any]], T],
     ) -> T:
-        tokens = CHUNK_TOKENS * 2 // dtype.itemsize
+        tokens = self._chunk_tokens * 2 // dtype.itemsize
         each = sum(batch.series.shape[1:]) + sum(batch.connectivity.shape[2:])
         size = max(tokens // each, 1) if self._chunked else len(batch)
         count = -(-len(batch) // size)

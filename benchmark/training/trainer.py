@@ -27,6 +27,7 @@ from ..stats.metrics import auc
 from . import probes
 from .batches import InputPlan, Loader
 from .building import build, seeded
+from .calibration import slope_and_offset
 from .context import Fit, TrainingContext
 from .devices import choose_device, device_name
 from .engine import Engine
@@ -43,6 +44,7 @@ class Trainer:
     ) -> None:
         self.name, self.network, self.parts, self.recipe = name, network, parts, recipe
         self.needs, self.context = network.needs, context
+        self.slope, self.offset = 1.0, 0.0
         self.validation_scores: list[float] = []
         self.plan, self.device = InputPlan.of(network, parts, recipe), choose_device(context.device)
 
@@ -67,7 +69,12 @@ class Trainer:
                 history.add(Epoch(training_loss, loss, area, rate), logits)
 
         self.module.load_state_dict(history.kept_weights)
-        self.validation_scores = sigmoid(history.kept_logits).tolist()
+        if self.recipe.calibrate and not self.network.pretext:
+            labels = validation.labels
+            self.slope, self.offset = slope_and_offset(
+                history.kept_logits, labels, self._weights(labels)
+            )
+        self.validation_scores = sigmoid(self.slope * history.kept_logits + self.offset).tolist()
         self.context.fits.append(
             Fit(
                 parameters=sum(p.numel() for p in self.module.parameters()),
@@ -84,7 +91,7 @@ class Trainer:
         )
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
-        return sigmoid(self.outputs(subjects))
+        return sigmoid(self.slope * self.outputs(subjects) + self.offset)
 
     def outputs(self, subjects: Subjects) -> NDArray[np.float64]:
         with self.engine() as engine:
@@ -100,19 +107,24 @@ class Trainer:
 
         # cuDNN's recurrent layers have no backward pass in evaluation mode.
         with self.engine() as engine, torch.backends.cudnn.flags(enabled=False):
-            return self.loader(subjects).means(of)
+            return self.slope * self.loader(subjects).means(of)
 
     def attention(self, subjects: Subjects) -> dict[probes.MapSource, NDArray[np.float32]]:
         return probes.attention(self.module.eval(), self.loader(subjects))
 
     def state(self) -> State:
         weights = {f"module.{k}": t.cpu().numpy() for k, t in self.module.state_dict().items()}
-        values = {"shape": dataclasses.asdict(self.shape), "seed": self.seed}
+        values = {
+            "shape": dataclasses.asdict(self.shape),
+            "seed": self.seed,
+            "calibration": [self.slope, self.offset],
+        }
         return State(weights | self.scaler.arrays(), values)
 
     def restore(self, state: State, context: Context) -> None:
         self.scaler = Scaler.restore(state.arrays)
         self._build(Shape(**state.values["shape"]), state.values["seed"])
+        self.slope, self.offset = state.values.get("calibration", (1.0, 0.0))
         names = self.module.state_dict()
         self.module.load_state_dict({k: torch.tensor(state.arrays[f"module.{k}"]) for k in names})
 
@@ -178,10 +190,12 @@ class Trainer:
         return None if self.network.pretext else self._loss(numerics.logits(share), labels)
 
     def _loss(self, logits: NDArray[np.float64], labels: NDArray[np.int64]) -> float:
-        # Balanced batches teach even odds, so the classes count evenly here too.
-        weights = 1 / np.bincount(labels)[labels] if self.recipe.balanced else None
         with np.errstate(invalid="ignore"):
-            return log_loss(logits, labels, weights)
+            return log_loss(logits, labels, self._weights(labels))
+
+    def _weights(self, labels: NDArray[np.int64]) -> NDArray[np.float64] | None:
+        """Balanced batches teach even odds, so the classes count evenly in validation too."""
+        return 1 / np.bincount(labels)[labels] if self.recipe.balanced else None
 
 
 def _mixed(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...registry import State
 from ...registry.numerics import Array, log_loss, sigmoid
+from ...registry.reuse import reused
 from ...registry.threads import in_threads, one_blas_thread
 
 Classifier = Literal["logistic", "svm"]
@@ -45,11 +46,8 @@ def fit_linear(
     """
     from scipy.linalg import solve_triangular
 
-    mean = features.mean(0, dtype=np.float64)
-    products = gram(features, mean)
-    scale = np.trace(products) / len(labels) or 1.0
+    mean, scale, factor = reused("factor", [features], lambda: _factored(features))
     with one_blas_thread():
-        factor = np.linalg.cholesky(products / scale + 1e-9 * np.eye(len(labels)))
         fitting, held_out = factor[:trained, :trained], factor[trained:, :trained]
         tried = []
         for strength in STRENGTHS if c is None else [c]:
@@ -63,6 +61,14 @@ def fit_linear(
         shares = solve_triangular(factor.T, weights) * slope / scale
     weights = np.einsum("s,sf->f", shares, features) - shares.sum() * mean
     return Linear(weights, float(slope * intercept - (mean * weights).sum()), float(strength))
+
+
+def _factored(features: Array) -> tuple[Array, float, Array]:
+    mean = features.mean(0, dtype=np.float64)
+    products = gram(features, mean)
+    scale = np.trace(products) / len(features) or 1.0
+    with one_blas_thread():
+        return mean, scale, np.linalg.cholesky(products / scale + 1e-9 * np.eye(len(features)))
 
 
 def gram(features: Array, mean: Array) -> NDArray[np.float64]:

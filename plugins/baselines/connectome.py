@@ -6,26 +6,16 @@ from typing import Annotated, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...registry import Between, Context, Input, State, Subjects
-from ...registry.connectivity import (
-    Kind,
-    Matrices,
-    connectivity,
-    edges,
-    fit_tangents,
-    spread_over_rois,
-    tangents,
-)
+from ...registry import Between, Context, OnFeatures, State, Subjects
+from ...registry.connectivity import Matrices, spread_over_rois
 from ._linear import Classifier, Linear, fit_linear
 
 
 @dataclass(kw_only=True)
-class Connectome:
+class Connectome(OnFeatures):
     classifier: Classifier = "logistic"
     c: Annotated[float, Between(1e-6, 1e6)] | None = None  # chosen on validation, unless given
 
-    kind: ClassVar[Kind]
-    needs: ClassVar[tuple[Input, ...]] = ("series",)
     citation: ClassVar[str] = "Dadi et al. 2019"
     decided: ClassVar[tuple[str, ...]] = (
         "Covariance is Ledoit and Wolf's, as in nilearn, and the features are the edges.",
@@ -33,28 +23,23 @@ class Connectome:
         "validation loss. The model is then fitted to training and validation together.",
     )
 
-    def fit_matrices(self, subjects: Subjects) -> Matrices:
-        return self.matrices(subjects)
-
-    def matrices(self, subjects: Subjects) -> Matrices:
-        return connectivity(subjects.runs, self.kind)
-
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:
         known = train + validation
-        features = edges(self.fit_matrices(known))
+        features = self.fit_features(known)
         self.linear = fit_linear(features, known.labels, len(train), self.classifier, self.c)
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
-        return self.linear(edges(self.matrices(subjects)))
+        return self.linear(self.features(subjects))
 
     def contributions(self, subjects: Subjects) -> Matrices:
-        matrices = self.matrices(subjects)
-        return spread_over_rois(edges(matrices) * self.linear.weights, matrices.shape[1])
+        rois = subjects.runs[0][0].series.shape[1]
+        return spread_over_rois(self.features(subjects) * self.linear.weights, rois)
 
     def state(self) -> State:
-        return self.linear.state()
+        return self.with_features(self.linear.state())
 
     def restore(self, state: State, context: Context) -> None:
+        self.restore_features(state)
         self.linear = Linear.restore(state)
 
 
@@ -63,7 +48,7 @@ class Correlation(Connectome):
 
     version = 1
     deterministic = True
-    kind = "correlation"
+    measure = "corr"
 
 
 class Partial(Connectome):
@@ -71,7 +56,7 @@ class Partial(Connectome):
 
     version = 1
     deterministic = True
-    kind = "partial"
+    measure = "partial"
 
 
 class Tangent(Connectome):
@@ -79,20 +64,5 @@ class Tangent(Connectome):
 
     version = 1
     deterministic = True
-    kind = "covariance"
+    measure = "tangent"
     citation = f"Varoquaux et al. 2010; {Connectome.citation}"
-
-    def fit_matrices(self, subjects: Subjects) -> Matrices:
-        found, self.whitening = fit_tangents(super().matrices(subjects))
-        return found
-
-    def matrices(self, subjects: Subjects) -> Matrices:
-        return tangents(super().matrices(subjects), self.whitening)
-
-    def state(self) -> State:
-        linear = super().state()
-        return State({**linear.arrays, "whitening": self.whitening}, linear.values)
-
-    def restore(self, state: State, context: Context) -> None:
-        super().restore(state, context)
-        self.whitening = state.arrays["whitening"]

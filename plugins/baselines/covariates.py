@@ -72,6 +72,18 @@ class Motion(Covariates):
         return subjects.motion[:, None]
 
 
+class Sex(Covariates):
+    """L2 logistic regression on sex alone."""
+
+    version = 1
+    deterministic = True
+    needs = ()
+    covariates = ("sex",)
+
+    def measures(self, subjects: Subjects) -> NDArray[np.float64]:
+        return subjects.covariates["sex"]
+
+
 class Length(Covariates):
     """L2 logistic regression on how many frames were scanned, and in how many runs."""
 

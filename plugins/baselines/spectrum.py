@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from ...registry import Context, Run, State, Subjects
+from ...registry import Context, OnFeatures, Run, State, Subjects
 from ...registry.numerics import Array
 from ._linear import Linear, fit_linear
 
@@ -24,31 +24,34 @@ def _of_run(run: Run) -> Array:
     return np.log(np.concatenate(bands) + 0.01)
 
 
-class Spectrum:
+class Spectrum(OnFeatures):
     """L2 logistic regression on each ROI's log power in four frequency bands."""
 
     version = 1
     deterministic = True
-    needs = ("series",)
     decided = (
         "The bands end at 0.01, 0.027, 0.05, 0.073 and 0.1 Hz. Where a run's TR is not known, "
         "they are those of a TR of 2 s.",
         "C is chosen as for corr.",
     )
 
+    def measured(self, subjects: Subjects) -> Array:
+        return band_power(subjects)
+
     def fit(self, train: Subjects, validation: Subjects, context: Context) -> None:
         known = train + validation
-        self.linear = fit_linear(band_power(known), known.labels, len(train), "logistic")
+        self.linear = fit_linear(self.fit_features(known), known.labels, len(train), "logistic")
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:
-        return self.linear(band_power(subjects))
+        return self.linear(self.features(subjects))
 
     def contributions(self, subjects: Subjects) -> Array:
-        terms = band_power(subjects) * self.linear.weights
+        terms = self.features(subjects) * self.linear.weights
         return terms.reshape(len(subjects), len(BANDS) - 1, -1).sum(1)
 
     def state(self) -> State:
-        return self.linear.state()
+        return self.with_features(self.linear.state())
 
     def restore(self, state: State, context: Context) -> None:
+        self.restore_features(state)
         self.linear = Linear.restore(state)

@@ -9,6 +9,8 @@ from ...registry import Between, Rate
 from ...registry.nn import Dropout, PreNorm
 from .._development import DEVELOPMENT
 
+USUAL_SIZE = 0.8  # of a standard normal value. Left in, it would swamp what differs between people.
+
 
 class PatternSizes(nn.Module):
     """The mean size of a weighted sum of ROIs follows their covariances. Its mean is zero."""
@@ -19,15 +21,15 @@ class PatternSizes(nn.Module):
         self.mix = nn.Sequential(Dropout(dropout), nn.Linear(units, width))
 
     def forward(self, frames: Tensor) -> Tensor:
-        return self.mix(self.patterns(frames).abs())
+        return self.mix(self.patterns(frames).abs() - USUAL_SIZE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Frame:
     """How strongly a frame shows each of many learned patterns of ROIs, whatever their sign."""
 
-    units: Annotated[int, Between(2, 4096)] = 160
-    dropout: Rate = 0.3  # of the ROIs, and of the patterns
+    units: Annotated[int, Between(2, 4096)] = 256
+    dropout: Rate = 0.5  # of the ROIs, and of the patterns
 
     version = 1
     axes = ("time",)

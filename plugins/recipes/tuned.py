@@ -13,7 +13,7 @@ class Tuned:
     """More and larger steps on a schedule, random signs, and several crops at test time."""
 
     lr: Annotated[float, Between(0)] = 3e-4  # for the paper's sizes. A narrow network takes more.
-    repeats: Annotated[int, Between(1, 100)] = 4
+    repeats: Annotated[int, Between(1, 100)] = 5
 
     version = 2
     developed_on: ClassVar = DEVELOPMENT
@@ -22,6 +22,6 @@ class Tuned:
     def revise(self, default: Recipe) -> Recipe:
         return dataclasses.replace(
             default, optimizer="adamw", lr=self.lr, weight_decay=0.05, warmup=0.15, decay_to=0.0,
-            batch_size=32, clip=1.0, epochs=6, repeats=self.repeats, keep="last", patience=None,
-            test_crops=5, random_sign=True,
+            batch_size=32, clip=1.0, epochs=5, repeats=self.repeats, keep="last", patience=None,
+            test_crops=5, random_sign=True, calibrate=True,
         )  # fmt: skip

@@ -125,7 +125,7 @@ def _without_blank_edges(
     if not (dialect.leading or dialect.trailing):
         return values, header, (0, 0)
     whole = header is not None and len(header) == dialect.width
-    used: NDArray[np.bool_] = ~np.isnan(values).all(axis=0)
+    used = np.isnan(values).sum(axis=0) < len(values)
     if header and whole:
         used |= [*map(bool, header[dialect.labels :])]
     elif header and len(header) > dialect.width:

@@ -11,6 +11,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..errors import BenchError, suggest
 from .cells import NUMBER, column_key, is_missing, tidy
@@ -174,3 +175,16 @@ def _workbook(path: str | Path, page: str | None) -> dict[str, Iterator[tuple[in
         each.title: _filled(["" if v is None else str(v) for v in row] for row in each.values)
         for each in pages
     }
+
+
+def sheet_of(frame: Any, name: str) -> Sheet:
+    """A pandas DataFrame, as if it had been saved and read. A named index is a column too."""
+    if not hasattr(frame, "itertuples"):
+        raise BenchError(
+            f"{name.capitalize()} must be a pandas DataFrame. Got {type(frame).__name__}."
+        )
+    frame = frame.reset_index() if any(frame.index.names) else frame
+    sheet = Sheet(name, [tidy(str(column)) for column in frame.columns], ",")
+    rows = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
+    sheet.rows.extend(Row(sheet, line, [*map(str, row)]) for line, row in enumerate(rows))
+    return sheet

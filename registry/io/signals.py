@@ -66,7 +66,7 @@ def without_padding(values: Values) -> tuple[Values, list[str]]:
     """A frame of zeros is as one with no values: censored, or padding if only the last are so."""
     if np.nan_to_num(values[:, values.shape[1] // 2]).all() or values.shape[1] < 3:
         return values, []
-    empty: NDArray[np.bool_] = ~np.nan_to_num(values).any(axis=1)
+    empty = np.count_nonzero(np.nan_to_num(values), axis=1) == 0
     length = len(values) - int(empty[::-1].argmin())
     if empty.all() or not empty.any():
         return values, []

@@ -20,13 +20,15 @@ from .names import WORD
 # In the order that a canonical name lists them. These kinds share one namespace.
 MODEL_KINDS = (
     "presets", "backbones", "baselines", "embeddings", "masks", "decoders", "heads", "recipes",
+    "corrections",
 )  # fmt: skip
 KINDS = (*MODEL_KINDS, "datasets", "splits", "kernels")
 
 # Built-ins that came after the first release. A user's plugin may have had the name first.
-GIVE_WAY = {"compact_transformer", "frame", "spectrum"}
+GIVE_WAY = {"combat", "compact_transformer", "deconfound", "frame", "sex", "spectrum"}
 
 FILE_MODULE = "boldbench_file_"
+UNNAMED = "an object in this program"
 
 T = TypeVar("T")
 
@@ -73,6 +75,11 @@ def register(kind: str, name: str) -> Callable[[T], T]:
         return plugin
 
     return mark
+
+
+def register_unnamed(kind: str, name: str, plugin: object) -> None:
+    """For a model that was passed as an object. No other process can find it by this name."""
+    _registered[kind, name, ""] = Entry(kind, name, UNNAMED, "", lambda: plugin)
 
 
 def load_plugin_file(path: str | Path) -> None:

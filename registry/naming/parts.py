@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import BenchError, suggest
-from ..protocols import Dataset, Decoder, Embedding, Estimator, Head, Preset, RecipePlugin, Split
+from ..protocols import (
+    Correction,
+    Dataset,
+    Decoder,
+    Embedding,
+    Estimator,
+    Head,
+    Preset,
+    RecipePlugin,
+    Split,
+)
 from ..traits import Traits, traits
 from .discovery import Entry, entries, find
 from .names import Term, parse, spell
@@ -26,6 +36,7 @@ CONTRACTS = {
     "decoders": [_members(Decoder)],
     "heads": [_members(Head)],
     "recipes": [_members(RecipePlugin)],
+    "corrections": [_members(Correction)],
     "datasets": [_members(Dataset)],
     "splits": [_members(Split)],
     # Mask and Kernel are in `nn`, which is not imported for this since it imports torch.

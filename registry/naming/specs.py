@@ -106,6 +106,10 @@ def _expand(name: str, within: tuple[str, ...]) -> tuple[Part, list[Part]]:
 def _check_fit(word: str, base: object, part: Part) -> None:
     if part.kind in WHOLE_KINDS:
         raise BenchError(f"{word} and {part.word} are each a whole model. Run them one at a time.")
+    if part.kind == "corrections" and part.kind not in traits(base).takes:
+        raise BenchError(f"{word} is no model on features, so {part.word} cannot be added to it.")
+    if part.kind == "corrections":
+        return
     if not isinstance(base, Network):
         raise BenchError(f"{word} is not a network, so {part.word} cannot be added to it.")
     if part.kind != "recipes" and part.kind not in base.takes:

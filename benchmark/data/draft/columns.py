@@ -16,7 +16,8 @@ LABEL = re.compile(
     r"\w*(diagnos[ie]s|dx)\w*|label|(study|subject)?group|condition|class|status|adhd"
 )
 PHENOTYPE = re.compile(
-    r"(interview)?age(atscan|years|yrs|months)?|sex|gender|(edinburgh)?hand(edness)?|(wisc)?(full|fs|f)?iq"
+    r"(interview)?age(atscan|years|yrs|months)?|sex|gender"
+    r"|(edinburgh)?hand(edness)?|(wisc)?(full|fs|f)?iq"
 )
 SURELY = {
     "site": re.compile(

@@ -84,7 +84,7 @@ class Roles:
             )
             yield toml_line(key, sure if sure and not unsure else [*sure, FILL_IN], asked)
         if unsure:
-            yield "# A value that is in neither list is left out."
+            yield "# Labels are binary. A value that is in neither list is left out."
 
     def _person_line(self) -> str:
         ids = [rows[0][self.id] for rows in self.visits]

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import log_loss
 
 from boldbench.benchmark import leaderboard, run
 from boldbench.benchmark.runs import symptoms
@@ -96,3 +97,15 @@ def test_a_network_that_learns_gets_no_warning_and_is_above_chance(bench):
     assert "above chance" in bench(line).stdout
     assert run("corr", "demo:subjects=200,rois=8,effect=0").above_chance is False
     assert run("corr", "demo:subjects=24,rois=8").above_chance is None
+
+
+def test_calibrating_keeps_the_order_and_lowers_the_validation_loss():
+    plain, scaled = (
+        run("mean_mlp", DATA, recipe={"epochs": 3, "calibrate": on}) for on in (False, True)
+    )
+    assert np.argsort(plain.jobs[0].scores).tolist() == np.argsort(scaled.jobs[0].scores).tolist()
+    labels = [plain.data.cohort.subjects[row].label for row in plain.data.folds[0].validation]
+    before, after = (log_loss(labels, one.jobs[0].validation_scores) for one in (plain, scaled))
+    assert after < before
+    tested = Subjects.of(plain.data.cohort, plain.data.folds[0].test, ["series"])
+    np.testing.assert_allclose(scaled.estimator().predict(tested), scaled.jobs[0].scores)

@@ -44,7 +44,7 @@ def register_probe(layer):
 
 @pytest.mark.parametrize("optimizer", ["adam", "adamw"])
 def test_chunked_steps_equal_torchs_steps_on_the_whole_batch(optimizer, monkeypatch):
-    monkeypatch.setattr(engine, "CHUNK_TOKENS", 440)  # 11 subjects in uneven chunks of up to 3
+    monkeypatch.setattr(engine, "CHUNK_TOKENS", 147)  # 11 subjects in uneven chunks of up to 3
     recipe = Recipe(optimizer=optimizer, weight_decay=0.1, precision="float32")
     # In float64, since Adam magnifies the rounding in a gradient that is truly zero: a key's bias.
     ours = Model.named(TINY).module(rois=12).double()

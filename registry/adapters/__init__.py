@@ -1,0 +1,1 @@
+"""Making a plugin of a scikit-learn classifier or a torch module."""
