@@ -6,6 +6,7 @@ from .cohort import Cohort, Run, Subject
 from .errors import BenchError, suggest
 from .features import OnFeatures
 from .folds import Fold, stratify
+from .image import Image
 from .naming.discovery import KINDS, load_plugin_file, load_plugin_files, register
 from .naming.parameters import Between, Count, Rate, Seed
 from .naming.specs import Spec, resolve
@@ -38,6 +39,7 @@ __all__ = [
     "Download",
     "Estimator",
     "Fold",
+    "Image",
     "Input",
     "Network",
     "OnFeatures",

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import BenchError
+from .image import Image
 
 LEAST_TR, MOST_TR = 0.05, 30  # seconds
 SYNONYMS = {"sex": ["gender"], "age": [r"(interview.?)?age(.?(at.?scan|years|yrs|months))?"]}
@@ -104,6 +105,7 @@ class Subject:
     phenotypes: Mapping[str, float] = field(default_factory=dict)  # NaN or absent where unknown
     motion: float | None = None  # mean framewise displacement
     group: str | None = None  # relatives share one, and no split parts them
+    images: Sequence[Image] = ()  # 4-D runs, for models that read voxels
 
     def __post_init__(self) -> None:
         if self.label not in (0, 1):
@@ -117,6 +119,7 @@ class Subject:
             label=int(self.label),
             site=str(self.site),
             runs=tuple(self.runs),
+            images=tuple(self.images),
             phenotypes=MappingProxyType(known),
             motion=float(self.motion or 0) if moved else None,
             group=None if self.group is None else str(self.group),
@@ -160,6 +163,7 @@ class Cohort:
     repaired: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
     # The phenotypes that a case and a control share in `auc_matched`. By default it is sex.
     match: Sequence[str] | None = field(default=None, repr=False)
+    only_images: bool = field(default=False, repr=False)  # if so, its series serve only the audit
     # No argument sets this, so a cohort that is made or changed in Python is always private.
     public_labels: bool = field(default=False, init=False, repr=False)
 
@@ -242,6 +246,9 @@ class Cohort:
         """Of one input that a model may read, for all the subjects."""
         if input == "series":
             return self._series_hash
+        if input == "images":
+            runs = [[(image.digest, image.tr) for image in s.images] for s in self.subjects]
+            return hashlib.sha256(json.dumps(runs).encode()).hexdigest()[:16]
         rows = [
             {"phenotypes": dict(s.phenotypes), "site": s.site, "motion": s.motion}[input]
             for s in self.subjects

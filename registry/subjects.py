@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from .cohort import Cohort, Run
 from .errors import BenchError
+from .image import Image
 
-Input = Literal["series", "phenotypes", "site", "motion"]
+Input = Literal["series", "phenotypes", "site", "motion", "images"]
 COVARIATE = "covariate "
 
 
@@ -39,6 +40,7 @@ class Subjects:
         columns: dict[str, NDArray[Any]] = {
             "labels": np.array([s.label for s in chosen]),
             "series": np.fromiter((s.runs for s in chosen), dtype=object),
+            "images": np.fromiter((s.images for s in chosen), dtype=object),
             "phenotypes": np.array(phenotypes).reshape(len(chosen), len(cohort.phenotypes)),
             "site": np.array([s.site for s in chosen]),
             "motion": np.array([s.motion for s in chosen], dtype=float),
@@ -78,6 +80,10 @@ class Subjects:
     @property
     def runs(self) -> list[tuple[Run, ...]]:
         return list(self._column("series"))
+
+    @property
+    def images(self) -> list[tuple[Image, ...]]:
+        return list(self._column("images"))
 
     @property
     def phenotypes(self) -> NDArray[np.float64]:

@@ -17,9 +17,11 @@ from boldbench.benchmark import describe, run
 from boldbench.registry import Cohort, Run, Subject
 
 FILE = Path(__file__).with_suffix(".json")
+IMAGES = "demo:subjects=20,rois=4,frames=40,sites=2,images=true"
 SIZES = "width=16,hidden=16,heads=2"
 SMALL = f"enc_dec:{SIZES}"
 ONE_VIEW = f"enc_roi:{SIZES},depth=1"
+VOXELS = ("cnn3d_like", "cnn4d_like", "em_mi_like", "staae_like", "trans3d_like")
 RELEASED_SC_CNN = "sc_cnn:width=32,standardize=false+conv2"
 MODELS = [
     *("majority", "site", "sex", "pheno", "pheno_site", "motion", "length"),
@@ -35,6 +37,7 @@ MODELS = [
     *("mean_mlp", "mean_lstm:width=16", "brainnetcnn", "bnt", "bolt", "deepfmri", "fcnet"),
     *("stcal_like:width=16", "fc_hat_like:neighbours=3,clusters=3", "timm:model=test_resnet"),
     *("spectrum", "sc_cnn", "sc_cnn+additive", "sc_cnn+bilstm", "sc_cnn+dense", RELEASED_SC_CNN),
+    *("gcn", "bqn", *VOXELS),
     *(SMALL, f"{SMALL},reverse=true", f"enc_time:{SIZES}", ONE_VIEW),
     *(f"{SMALL}+{part}" for part in ("cnn", "conv", "fc", "frame", "coattn2", "additive")),
     *(f"{SMALL}+{mask}" for mask in ("local3", "rank3", "random3", "dilated3")),
@@ -51,7 +54,7 @@ RECIPES = [
 # Enough steps for every layer to matter, in a type that all machines round alike.
 BRIEF = {"epochs": 2, "lr": 1e-3, "batch_size": 12, "precision": "float32"}
 # Batch norm needs many steps for its statistics, and magnifies rounding unless they are small.
-WITH_BATCH_NORM = ("deepfmri", "fcnet", "timm")
+WITH_BATCH_NORM = ("deepfmri", "fcnet", "timm", "gcn")
 GENTLE = {"lr": 1e-5, "batch_size": 4, "repeats": 3}
 
 CASES = {model: (model, {}) for model in MODELS} | {
@@ -84,7 +87,9 @@ def measure(case):
         recipe = BRIEF | (GENTLE if model.startswith(WITH_BATCH_NORM) else {}) | recipe
     with tempfile.TemporaryDirectory() as out:
         options = {"split": "kfold", "folds": [1], "device": "cpu", "quiet": True}
-        result = run(model, cohort(), recipe=recipe, out=out, **options)
+        result = run(
+            model, IMAGES if model in VOXELS else cohort(), recipe=recipe, out=out, **options
+        )
     return identity(result), logit(result.predictions.score).round(6).tolist()
 
 

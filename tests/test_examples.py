@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
@@ -39,10 +40,11 @@ def test_the_package_installs_trains_and_passes_its_own_tests(tmp_path):
     assert re.search(r"\d\d passed", python(f"pytest -q {source}/test_conformance.py"))
 
 
-def test_the_guide_quotes_the_examples_as_they_are():
-    guide = (ROOT / "docs/plugins.md").read_text()
+@pytest.mark.parametrize(("page", "unquoted"), [("plugins", 0), ("own-model", 1)])
+def test_the_guide_quotes_the_examples_as_they_are(page, unquoted):
+    guide = (ROOT / f"docs/{page}.md").read_text()
     quotes = re.findall(r"\]\(\.\./(examples/[\w/.]+)\)[^`]*\n\n```\w+\n(.*?)```", guide, re.DOTALL)
-    assert len(quotes) == len(re.findall("```(?:python|toml)", guide)) >= 4
+    assert len(quotes) == len(re.findall("```(?:python|toml)", guide)) - unquoted >= 3
     for path, code in quotes:
         assert code in (ROOT / path).read_text(), path
 

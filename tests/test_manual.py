@@ -9,9 +9,10 @@ from pathlib import Path
 from string import Template
 
 import lab
+import numpy as np
 import pytest
 
-from boldbench.benchmark import cli
+from boldbench.benchmark import cli, export_folds
 from boldbench.benchmark.data import loading
 from boldbench.benchmark.report import layout
 from boldbench.benchmark.report.pages import Page
@@ -22,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server, a cluster, images or many minutes, and have tests of their own. Here they
 # are only parsed.
-PARSED = re.compile(r"data (fetch|extract)|^kernels|--slurm|(_paper|table5)$")
+PARSED = re.compile(r"data (fetch|extract)|^kernels|--slurm|robustness|(_paper|table5)$")
 
 
 def blocks(page, language):
@@ -45,6 +46,8 @@ def _stand_ins(monkeypatch):
 
     monkeypatch.setattr(loading, "_read", small)
     shutil.copytree(ROOT / "examples", "examples")
+    folds = export_folds(split="kfold")
+    folds.assign(score=np.linspace(0, 1, len(folds))).to_csv("scores.csv", index=False)
     Path("quick.toml").write_text(blocks(ROOT / "docs/sweeps.md", "toml")[0])
     for number, row in enumerate(lab.rows(40)):
         lab.write_series(f"lab/series/{row[0]}.csv", lab.series(number))

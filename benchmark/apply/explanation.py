@@ -44,6 +44,8 @@ def explain(
     """Write the report, by default in the result's folder. The cohort is sought where it was."""
     load_plugin_files(plugins)
     result = result if isinstance(result, Result) else Result.load(result)
+    if "images" in result.experiment.inputs:
+        raise BenchError(f"{result.model} reads voxels, and only ROIs can be explained.")
     cohort = _cohort(result, data, data_dir)
     places = load_regions(cohort, regions, atlas_image)
     folder = user_path(out) if out else result.folder / "explanation"

@@ -9,6 +9,7 @@ from ...registry import BenchError, Cohort, Subjects
 from ...registry.io import id_key
 from ...registry.subjects import COVARIATE
 from ..data import same_scan
+from ..data.images import check_images
 from ..runs.format1 import scan_mark
 from ..runs.record import Record
 from ..runs.store import Training
@@ -20,6 +21,8 @@ def as_trained(cohort: Cohort, record: Record, trainings: list[Training]) -> Sub
     subjects = Subjects.of(cohort, everyone, record.inputs)
     if "motion" in (*record.inputs, *record.covariates) and not cohort.columns("motion"):
         raise BenchError(f"The models read head motion, and {cohort.name} has no measure of it.")
+    if "images" in record.inputs:
+        check_images(cohort)
     given = dict(subjects.columns)
     if "phenotypes" in record.inputs:
         given["phenotypes"] = _phenotypes(cohort, trainings[0].phenotypes, trainings)

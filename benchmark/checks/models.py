@@ -17,7 +17,7 @@ from ..runs.store import load_state, save_state
 from .verdicts import Inapplicable, require, require_alike
 
 # More ROIs than `rank` keeps, and runs of several lengths.
-COHORT = "demo:subjects=28,rois=66,frames=72,sites=2,effect=0.3"
+COHORT = "demo:subjects=28,rois=66,frames=72,sites=2,effect=0.3,images=true"
 TRAIN, VALIDATION, TEST = range(16), range(16, 22), range(22, 28)
 # Two steps at a rate that moves the weights and saturates no score, with no rounding to hide in.
 RECIPE = {"epochs": 1, "batch_size": 8, "repeats": 1, "lr": 1e-4, "precision": "float32"}
@@ -70,6 +70,8 @@ class ModelTrial:
 
     def check_padding_invariance(self) -> None:
         """A short run scores the same beside a long one."""
+        if "images" in self.inputs:  # whose lengths differ already
+            return self._require_alone_alike(self.test, "Longer runs in the batch changed a score")
         if "series" not in self.inputs:
             raise Inapplicable("It reads no series.")
         uneven = self._cut([33, 150, 47, 64, 20, 150])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...registry import Cohort
+from ...registry import BenchError, Cohort
 from ...registry.io.writing import save_file
 from ...registry.paths import user_path
 from ..output.drawing import as_png
@@ -17,6 +17,7 @@ from ..output.tables import Table
 from ..output.words import figures, slug
 from ..stats.metrics import METRICS, Metrics
 from .giveaways import giveaways
+from .images import check_images
 from .introduction import introduction
 from .sites import SiteCounts, count_site
 from .twins import find_repeats, find_twins
@@ -100,6 +101,11 @@ class Audit:
 
 
 def audit_cohort(cohort: Cohort, shortcuts: dict[str, Metrics | str]) -> Audit:
+    if any(subject.images for subject in cohort.subjects):
+        try:
+            check_images(cohort)
+        except BenchError as error:
+            cohort = cohort.changed(notes=[*cohort.notes, f"No voxel model can run. {error}"])
     flat = Counter(
         column
         for subject in cohort.subjects

@@ -10,9 +10,10 @@ from msgspec import Meta
 
 from ...registry import BenchError, Cohort
 from ...registry.cohort import FEWEST_FRAMES, check_tr
-from ...registry.io import Layout, Person, Reading, join
+from ...registry.io import Layout, Person, Reading, Scan, join
 from ...registry.io.files import read_text
 from ...registry.paths import user_path
+from .images import spelled_as, with_images
 from .participants import EVERY_COLUMN, Participants
 from .roster import ONE_SITE, Roster
 from .scans import Found, by_pattern, in_derivatives
@@ -24,7 +25,8 @@ NUMBERS = ("tr", "min_frames", "format")
 
 
 class CohortFile(Table, frozen=True):
-    series: str
+    series: str | None = None
+    images: str | None = None
     participants: Participants | None = None  # only a cohort that is to be predicted may lack it
     name: str | None = None
     layout: str = "time_by_roi"
@@ -36,6 +38,8 @@ class CohortFile(Table, frozen=True):
 
     def __post_init__(self) -> None:
         check_tr(self.tr, "tr")
+        if not (self.series or self.images):
+            raise ValueError("the file needs 'series', or 'images'.")
         if self.layout not in get_args(Layout):
             raise ValueError(f"layout is {' or '.join(get_args(Layout))}. Got {self.layout!r}.")
 
@@ -48,6 +52,7 @@ def load_cohort_file(
     table = described.participants
     rows = table.rows(base) if table else []
     found = _find_scans(described, path, base, atlas)
+    images = spelled_as(found.scans, _find_images(described, base, found))
     for scan in found.scans:
         if scan.tr and described.tr and abs(scan.tr / described.tr - 1) > 0.01:
             raise BenchError(f"{path} has tr = {described.tr}, and {scan.path} has {scan.tr:g}.")
@@ -60,6 +65,8 @@ def load_cohort_file(
     if table:
         roster = Roster(table, rows, scans, unlabelled)
         scans, people = roster.scans, roster.people
+        owners = {before.subject: after.subject for before, after in _renamed(found.scans, scans)}
+        images = [replace(one, subject=owners.get(one.subject, one.subject)) for one in images]
         details |= {
             "notes": roster.notes + found.notes,
             "repaired": roster.repaired | found.repaired,
@@ -67,14 +74,39 @@ def load_cohort_file(
             "holdout": roster.holdout,
             "match": table.match,
         }
-    return join(
+    alone = described.series is None
+    cohort = join(
         described.name or path.stem,
         [replace(person, tr=described.tr) for person in people],
         scans,
         (path.resolve(), base.resolve(), found.atlas, unlabelled),
-        Reading(cast(Layout, described.layout), described.variable, described.min_frames),
+        Reading(
+            cast(Layout, described.layout),
+            described.variable,
+            described.min_frames,
+            alone,
+            bool(described.tr),
+        ),
+        only_images=alone,
         **details,
     )
+    return with_images(cohort, images, described.tr) if images else cohort
+
+
+def _find_images(described: CohortFile, base: Path, found: Found) -> list[Scan]:
+    """Images that have been moved away stop no model that reads series."""
+    if described.series is None:
+        return found.scans
+    try:
+        return by_pattern(described.images, base).scans if described.images else []
+    except BenchError as error:
+        found.notes.append(f"It has no images: {error}")
+        return []
+
+
+def _renamed(before: list[Scan], after: list[Scan]) -> Iterator[tuple[Scan, Scan]]:
+    by_path = {scan.path: scan for scan in after}
+    return ((scan, by_path[scan.path]) for scan in before)
 
 
 def _read(path: Path, atlas: str | None, unlabelled: bool) -> CohortFile:
@@ -124,6 +156,8 @@ def _numbers_as_text(value: Any) -> Any:
 
 
 def _find_scans(described: CohortFile, path: Path, base: Path, atlas: str | None) -> Found:
+    if described.series is None:
+        return by_pattern(described.images or "", base)
     root = base / user_path(described.series)
     if root.is_dir():
         return in_derivatives(root, {**described.bids, **({"atlas": atlas} if atlas else {})})

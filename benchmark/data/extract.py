@@ -78,7 +78,13 @@ def extract(
     for line in skipped:
         console.print(line)
     if len(problems) < len(targets) and not (out / draft.FILE_NAME).exists():
-        _write_draft(out, sheets, [(i.subject, str(target)) for i, target in targets], skipped)
+        files = [(image.subject, str(target)) for image, target in targets]
+        pattern = os.path.relpath(root / _pattern(images[0], root) if root.is_dir() else root, out)
+        lines = [
+            toml_line("images", pattern, "for models that read voxels, with no confounds removed"),
+            *map(toml_comment, skipped),
+        ]
+        _write_draft(out, sheets, files, lines)
     if problems:
         shown = "\n".join(problems[:10])
         raise BenchError(f"{len(problems)} runs failed, and the others are saved.\n{shown}")
@@ -86,15 +92,24 @@ def extract(
 
 
 def _write_draft(
-    out: Path, sheets: list[Sheet], files: list[tuple[str, str]], skipped: list[str]
+    out: Path, sheets: list[Sheet], files: list[tuple[str, str]], lines: list[str]
 ) -> None:
     if not sheets:
         if not (blank := out / "participants.csv").exists():
             rows = [("participant_id", "diagnosis"), *sorted({(id, "") for id, _ in files})]
             save_file(blank, csv_text(rows).encode())
         sheets = [read_sheet(blank)]
-    series = [toml_line("series", "series/{subject}/*.tsv"), *map(toml_comment, skipped)]
+    series = [toml_line("series", "series/{subject}/*.tsv"), *lines]
     draft.write_draft(out, series, sheets, files)
+
+
+def _pattern(image: Image, root: Path) -> str:
+    """Of the runs in an fMRIPrep folder that are of this one's task, space and resolution."""
+    file = bids.File.at(image.path)
+    task = f"task-{file.entities['task']}_*" if "task" in file.entities else ""
+    variant = Path(image.path).name.partition("_space-")[2]
+    top = Path(image.path).relative_to(root).parent.as_posix().partition(image.subject)[0]
+    return f"{top}/**/{{subject}}_*{task}space-{variant}".removeprefix("./").removeprefix("/")
 
 
 def _end_with(parent: int) -> None:

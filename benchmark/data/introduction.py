@@ -22,10 +22,11 @@ def introduce(cohort: Cohort, console: Console) -> None:
 def introduction(cohort: Cohort) -> Iterator[str]:
     """Who is in the cohort, who is not, and what was mended."""
     runs = [run for subject in cohort.subjects for run in subject.runs]
+    rois = "only images" if cohort.only_images else f"{len(cohort.rois)} ROIs"
     frames = sorted({len(run.series) for run in runs})
     yield (
         f"{cohort.title}: {len(cohort)} subjects, {cohort.positives} cases, "
-        f"{counted(len(cohort.sites), 'site')}, {len(cohort.rois)} ROIs, "
+        f"{counted(len(cohort.sites), 'site')}, {rois}, "
         f"{len(runs)} runs of {' to '.join(map(str, sorted({frames[0], frames[-1]})))} frames"
     )
     yield from (f"  {note}" for note in cohort.notes)
@@ -41,7 +42,7 @@ def introduction(cohort: Cohort) -> Iterator[str]:
         ),
         "missing values, set to the ROI's mean": lambda run: run.missing,
     }
-    for what, has in faults.items():
+    for what, has in [*faults.items()][2 * cohort.only_images :]:  # the first two are of ROIs
         if ids := [subject.id for subject in cohort.subjects if any(map(has, subject.runs))]:
             yield f"  With {what}: {_some(ids)}"
     if twins := find_twins(cohort):

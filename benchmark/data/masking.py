@@ -14,7 +14,8 @@ import numpy as np
 
 from ...registry import BenchError, suggest
 from ...registry.io.files import reading
-from ...registry.io.series import MAX_FRAMES, MAX_ROIS
+from ...registry.io.series import MAX_ROIS
+from ...registry.io.volumes import header_tr, open_run
 from ...registry.paths import user_path
 
 NAMED: dict[str, tuple[str, dict[str, object]]] = {  # nilearn's fetcher, and its arguments
@@ -72,14 +73,9 @@ def load_atlas(name: str) -> tuple[Any, str]:
 
 def extract_run(image: Image, atlas: Any, strategy: str) -> tuple[bytes, float | None]:
     """A table with a column for every region of the atlas, and the TR in its header."""
-    import nibabel
     from nilearn.maskers import NiftiLabelsMasker
 
-    bold: Any = nibabel.load(image.path)
-    if bold.ndim != 4 or not 2 <= bold.shape[3] <= MAX_FRAMES:
-        raise ValueError(
-            f"its shape is {bold.shape}, and a run is 4-D with 2 to {MAX_FRAMES:,} frames"
-        )
+    bold = open_run(image.path, keep_open=False)  # nilearn copies it
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of emptied regions, which are put back below
         confounds = kept = None
@@ -99,8 +95,7 @@ def extract_run(image: Image, atlas: Any, strategy: str) -> tuple[bytes, float |
         table[:, regions.index(int(masker.region_ids_[column]))] = signals[:, column]
     text = io.BytesIO()
     np.savetxt(text, table, "%.9g", "\t", header="\t".join(f"#{r}" for r in regions), comments="")
-    scale = {"sec": 1.0, "msec": 1e-3}.get(bold.header.get_xyzt_units()[1], 0.0)
-    return text.getvalue(), round(float(bold.header.get_zooms()[3]) * scale, 4) or None
+    return text.getvalue(), header_tr(bold)
 
 
 def _confounds(table: str, strategy: str) -> tuple[Any, Any]:

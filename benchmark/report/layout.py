@@ -42,7 +42,7 @@ def name(row: Row) -> str:
 
 def long_name(row: Row) -> str:
     """For a list that holds both tables' rows."""
-    both = row.phenotypes and "series" in row.record.inputs
+    both = row.record.title != row.record.label
     return f"{name(row)} with phenotypes" if both else name(row)
 
 

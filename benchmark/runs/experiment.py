@@ -13,6 +13,7 @@ from ...registry.naming.discovery import UNNAMED
 from ...registry.naming.parts import resolve_part
 from ..data import same_scan
 from ..data.giveaways import refuse_giveaways
+from ..data.images import check_images
 from ..data.loading import load, split_cohort
 from ..data.request import CohortRequest
 from ..data.twins import families, refuse_shared_scans
@@ -23,7 +24,7 @@ from .format1 import former_key
 from .formats import digest, plain
 from .key import PROTOCOL, identify, result_key
 from .model import Model
-from .record import CohortRecord, Record
+from .record import IMAGING, CohortRecord, Record
 from .store import JOB_FILE, load_job
 
 VALIDATION, PERMUTATIONS = AUXILIARY = "validation", "permutations"  # folders that hold no result
@@ -155,7 +156,9 @@ class Experiment:
         inputs, covariates = model.inputs(data.cohort, phenotypes), model.covariates(data.cohort)
         if not allow_leaks:
             refuse_giveaways(data.cohort, inputs, [n for own in covariates.values() for n in own])
-            if "series" in inputs:
+            if "images" in inputs:
+                check_images(data.cohort)
+            if IMAGING.intersection(inputs):
                 refuse_shared_scans(data.cohort, data.folds)
         return cls(model, inputs, data)
 

@@ -183,6 +183,12 @@ class Model:
             lacking["phenotypes"] = "they are switched off"
         if all(subject.motion is None for subject in cohort.subjects):
             lacking["motion"] = f"the cohort {cohort.name} has no measure of it"
+        if not any(subject.images for subject in cohort.subjects):
+            lacking["images"] = (
+                f"the cohort {cohort.name} has none. A cohort file gives them with `images`"
+            )
+        if cohort.only_images:
+            lacking["series"] = f"{cohort.name} has only images. `bench data extract` makes series"
         for name in self.needs:
             if name in lacking:
                 raise MissingInput(f"{self.spec.name} needs {name}, and {lacking[name]}.")

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ...registry.naming.names import spell
 from ..output.words import slug
 
+IMAGING = frozenset(["series", "images"])  # the inputs that show the brain
 SIGNS = {"<": "_under_", ">": "_over_", "!": "_not", " ": "_"}  # in a folder's name
 UNREADABLE = "a value that cannot be hashed"  # in a plugin's `code`, so that it is never cached
 
@@ -135,7 +136,7 @@ class Record:
     @property
     def title(self) -> str:
         """The label, for a list in which a model may stand with and without phenotypes."""
-        both = {"series", "phenotypes"} <= {*self.inputs}
+        both = "phenotypes" in self.inputs and not IMAGING.isdisjoint(self.inputs)
         return f"{self.label} with phenotypes" if both else self.label
 
     @property
@@ -147,7 +148,7 @@ class Record:
 
     @property
     def imaging_only(self) -> bool:
-        return "series" in self.inputs and "phenotypes" not in self.inputs
+        return not IMAGING.isdisjoint(self.inputs) and "phenotypes" not in self.inputs
 
     def parent(self, out: Path) -> Path:
         """The folder of all the results on its cohort and split."""

@@ -23,7 +23,9 @@ ADVICE = {
 
 GAIN = 0.01  # the share of the constant's loss that a network must save to have beaten it
 BLOWN_UP = 2.0  # times the constant's loss
-PROGRESS = 0.002  # the fall in validation loss, over the last fifth of training, that counts
+# The fall in validation loss, over the last fifth of training, that counts. So does a tenth of the
+# whole fall, since a low rate makes every change small.
+PROGRESS = 0.002
 
 
 def symptoms(job: FinishedJob) -> list[str]:
@@ -57,5 +59,6 @@ def _of_curves(fit: Fit) -> Iterator[str]:
         if min(losses) > (1 - GAIN) * constant:
             yield CONSTANT
     earlier = losses[: -max(len(losses) // 5, 1)] or [constant or np.inf]
-    if losses[-1] == min(losses) and losses[-1] < min(earlier) - PROGRESS:
+    enough = min(PROGRESS, (earlier[0] - losses[-1]) / 10)
+    if losses[-1] == min(losses) and losses[-1] < min(earlier) - enough:
         yield IMPROVING

@@ -1,4 +1,4 @@
-"""Subjects' runs, resident on the device, and the batches that are cut from them."""
+"""Subjects' runs, and the batches that are cut from them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from ...registry.connectivity import connectivity
 from ...registry.nn import Batch
 from ...registry.protocols import Reads
 from ...registry.traits import traits
+from .frames import OnDisk, Resident
 
 LEAST_FRAMES = 32  # a shorter whole series is padded by reflection, as one shorter than a crop is
 
@@ -74,11 +75,12 @@ class Loader:
             self._counts, series = np.ones(len(runs), int), [np.empty((0, rois), "f4")] * len(runs)
         else:
             self._counts = np.array([len(own) for own in runs])
-            series = [_at_least(run.series, self._crop) for own in runs for run in own]
-        self._lengths = np.array([len(one) for one in series])
+            series = [run.series for own in runs for run in own]
+        self._frames = (Resident if isinstance(series[0], np.ndarray) else OnDisk)(
+            series, self._crop, device
+        )
+        self._lengths = np.array([max(len(one), self._crop) for one in series])
         self._firsts = self._lengths.cumsum() - self._lengths
-        padding = np.zeros((1, rois), "f4")
-        self._frames = torch.from_numpy(np.concatenate([*series, padding])).to(device)
 
     def epoch(self, rng: np.random.Generator, labels: Numbers, no_lone: bool) -> list[BatchIndices]:
         """Shuffled batches. For each subject drawn: one of their runs, and then a crop of it."""
@@ -121,12 +123,7 @@ class Loader:
         return self._batches(subjects.repeat(count), starts.ravel(), None)
 
     def batch(self, indices: BatchIndices) -> Batch:
-        window = torch.arange(max(indices.lengths, default=self._crop), device=self.device)
-        frames = indices.starts[:, None] + window
-        if indices.lengths:
-            padding = window >= torch.tensor(indices.lengths, device=self.device)[:, None]
-            frames.masked_fill_(padding, len(self._frames) - 1)
-        series = self._frames.index_select(0, frames.flatten()).unflatten(0, frames.shape)
+        series = self._frames.cut(indices.starts, indices.lengths)
         if indices.signs is not None:
             series *= indices.signs[:, None, None]
         phenotypes = self._phenotypes.index_select(0, indices.subjects)
@@ -169,9 +166,3 @@ def _balanced(rng: np.random.Generator, labels: Numbers, count: int, size: int) 
     count += -count % size
     drawn = [_shuffles(rng, np.flatnonzero(labels == label), -(-count // 2)) for label in (0, 1)]
     return np.column_stack(drawn).ravel()[:count]
-
-
-def _at_least(series: NDArray[np.float32], length: int) -> NDArray[np.float32]:
-    if (short := length - len(series)) <= 0:
-        return series
-    return np.pad(series, ((short // 2, short - short // 2), (0, 0)), mode="reflect")

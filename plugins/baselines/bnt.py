@@ -27,14 +27,14 @@ class PostNormBlock(nn.Module):
 
 
 class ClusteredRows(nn.Module):
+    """The rows of the correlation matrix go through `blocks`, and are pooled into clusters."""
+
     centres: Tensor
 
-    def __init__(self, rois: int) -> None:
+    def __init__(self, blocks: nn.Module, rois: int, clusters: int, padding: int = 0) -> None:
         super().__init__()
-        self.padding = -rois % HEADS
-        width = rois + self.padding
-        clusters = min(CLUSTERS, width)
-        self.blocks = nn.Sequential(PostNormBlock(width), PostNormBlock(width))
+        self.blocks, self.padding, width = blocks, padding, rois + padding
+        clusters = min(clusters, width)
         self.register_buffer("centres", nn.init.orthogonal_(torch.empty(width, clusters)))
         self.reduce = nn.Sequential(nn.Linear(width, 8), nn.LeakyReLU())
         self.classifier = Classifier([8 * clusters, 256, 32], nn.LeakyReLU)
@@ -61,4 +61,6 @@ class Bnt(Network):
     )
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
-        return ClusteredRows(shape.rois)
+        padding = -shape.rois % HEADS
+        blocks = nn.Sequential(*(PostNormBlock(shape.rois + padding) for _ in range(2)))
+        return ClusteredRows(blocks, shape.rois, CLUSTERS, padding)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import BenchError, Between, Cohort, Run, Seed, Subject
+from ._demo_images import DemoImage, ImageEffect
 
 NETWORKS = 7
 TRS = (2.0, 2.5, 1.96, 2.0, 1.5)  # seconds, by site
@@ -40,6 +41,8 @@ class Demo:
     effect_in: Literal["everything", "connectivity"] = "everything"
     confound: Annotated[float, Between(0, 1)] = 0.0  # at 1, the outermost sites have one class each
     seed: Seed = 0
+    images: bool = False  # whether each subject has a small 4-D run too
+    image_effect: ImageEffect = "all"
 
     public_labels = True
     simulated = True
@@ -117,8 +120,17 @@ class Demo:
             "iq": rng.normal(108 - 6 * difference, 14) if rng.random() < 0.95 else np.nan,
         }
         motion = rng.lognormal(-2 + 0.2 * difference, 0.5)
+        image = DemoImage((self.seed, 3, number), frames, tr, severity, self.image_effect)
         name = f"site-{site + 1:0{len(str(self.sites))}}"
-        return Subject(f"sim{number:05}", label, name, [Run(series, tr)], phenotypes, motion)
+        return Subject(
+            f"sim{number:05}",
+            label,
+            name,
+            [Run(series, tr)],
+            phenotypes,
+            motion,
+            images=[image] * self.images,
+        )
 
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *stream])

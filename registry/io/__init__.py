@@ -8,8 +8,10 @@ from .join import Person, join, keep_sites
 from .runs import Reading, Scan
 from .series import Layout, read_series
 from .sheets import Row, Sheet, read_sheet
+from .volumes import ImageFile
 
 __all__ = [
+    "ImageFile",
     "Layout",
     "Person",
     "Reading",

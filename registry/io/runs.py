@@ -15,6 +15,7 @@ from .rois import Rois, RunFile, line_up
 from .series import Layout, Series, read_series
 from .sheets import read_sheet
 from .signals import without_padding
+from .volumes import block_series
 
 THREADS = 4
 
@@ -36,6 +37,8 @@ class Reading:
     layout: Layout = "time_by_roi"
     variable: str | None = None
     min_frames: int = FEWEST_FRAMES
+    images: bool = False  # whether they are 4-D
+    known_tr: bool = False  # whether the cohort gives one, so that no image's header is needed
 
 
 def read_runs(scans: Sequence[Scan], how: Reading, slot: str) -> ReadRuns:
@@ -72,7 +75,10 @@ def read_runs(scans: Sequence[Scan], how: Reading, slot: str) -> ReadRuns:
 
 def _read(scan: Scan, how: Reading) -> RunFile | None:
     try:
-        series = read_series(scan.path, how.layout, how.variable)
+        if how.images:
+            series = block_series(scan.path, check_header=not (scan.tr or how.known_tr))
+        else:
+            series = read_series(scan.path, how.layout, how.variable)
     except BenchError as error:
         if isinstance(error.__cause__, TooFewFrames):
             return None

@@ -25,7 +25,10 @@ MODEL_KINDS = (
 KINDS = (*MODEL_KINDS, "datasets", "splits", "kernels")
 
 # Built-ins that came after the first release. A user's plugin may have had the name first.
-GIVE_WAY = {"combat", "compact_transformer", "deconfound", "frame", "sex", "spectrum"}
+GIVE_WAY = {
+    "bqn", "cnn3d_like", "cnn4d_like", "combat", "compact_transformer", "deconfound", "em_mi_like",
+    "frame", "gcn", "sex", "spectrum", "staae_like", "trans3d_like",
+}  # fmt: skip
 
 FILE_MODULE = "boldbench_file_"
 UNNAMED = "an object in this program"

@@ -9,6 +9,8 @@ from boldbench.benchmark.runs.model import Model
 from boldbench.registry import Subjects
 
 COUPLED = "demo:subjects=150,rois=12,frames=80,sites=1,effect_in=connectivity"
+# For a network that must learn from nothing what a correlation is.
+MANY = "demo:subjects=400,rois=8,frames=48,sites=1,effect=3,effect_in=connectivity"
 SMALL = "width=32,hidden=64,heads=2,depth=1"
 FAST = "logit+tuned:lr=0.005,repeats=6"
 # Sizes and rates at which a few hundred steps are enough.
@@ -21,11 +23,13 @@ SEE_CONNECTIVITY = {
     "mean_lstm:width=16": {"epochs": 25, "lr": 0.01, "random_sign": True, "patience": None},
     "brainnetcnn": {"epochs": 10, "lr": 1e-3},
     "bnt": {"epochs": 8},
-    "bolt": {"epochs": 8, "lr": 2e-3, "random_sign": True},
+    "bolt": {"epochs": 4, "lr": 2e-3, "random_sign": True},
     "timm:model=test_resnet": {"epochs": 12, "lr": 3e-3},
     "fc_hat_like:neighbours=3,clusters=3": {"epochs": 15},
     "stcal_like:width=16": {"epochs": 10, "lr": 5e-3, "repeats": 4, "random_sign": True},
-    "deepfmri": {"epochs": 10, "lr": 1e-3},
+    "deepfmri": {"epochs": 8, "lr": 5e-4, "crop": 32, "repeats": 4, "random_sign": True},
+    "gcn": {"epochs": 8, "lr": 1e-3},
+    "bqn": {"epochs": 15, "lr": 3e-3},
     "fcnet": {"epochs": 5},
 }
 NETWORKS = [
@@ -38,7 +42,8 @@ NETWORKS = [
 
 @pytest.mark.parametrize("model", SEE_CONNECTIVITY)
 def test_a_network_that_can_see_connectivity_finds_the_effect(model):
-    result = run(model, COUPLED, recipe=SEE_CONNECTIVITY[model], phenotypes=False)
+    data = MANY if model == "deepfmri" else COUPLED
+    result = run(model, data, recipe=SEE_CONNECTIVITY[model], phenotypes=False)
     assert result.metrics.auc > 0.75
 
 

@@ -17,6 +17,7 @@ from boldbench.plugins.baselines import bolt, stack
 from boldbench.plugins.baselines._linear import fit_linear
 from boldbench.plugins.baselines.brainnetcnn import EdgeToEdge
 from boldbench.plugins.baselines.fc_hat import hyperedges
+from boldbench.plugins.baselines.gcn import adjacency
 from boldbench.plugins.decoders.additive import Gates
 from boldbench.plugins.masks.dilated import Dilated
 from boldbench.registry import BenchError
@@ -204,7 +205,9 @@ def test_a_name_trains_or_is_refused_with_a_reason(tmp_path_factory, base, parts
         reason = str(error)
     else:
         recipe, out = {"epochs": 1} if model.recipe else None, tmp_path_factory.mktemp("out")
-        result = run(name, "demo:subjects=24,rois=6,frames=40,sites=2", recipe=recipe, out=out)
+        result = run(
+            name, "demo:subjects=24,rois=6,frames=40,sites=2,images=true", recipe=recipe, out=out
+        )
         assert np.isfinite(result.predictions.score).all()
         return event("trained")
     assert any(word in reason.lower().replace("attention", "attn") for word in [base, *parts])
@@ -217,3 +220,14 @@ def test_sc_cnn_attention_is_the_same_network_in_stock_pytorch():
     torch.testing.assert_close(
         ours, stock.sc_cnn_logits(module.state_dict(), series, lengths), atol=1e-3, rtol=1e-3
     )
+
+
+def test_gcns_graph_is_the_top_twentieth_of_positive_edges_normalised():
+    matrix = np.corrcoef(np.random.default_rng(0).normal(size=(30, 50)))
+    edges = matrix[np.tril_indices(30, -1)]
+    positive = np.sort(edges[edges > 0])
+    linked = matrix >= positive[-math.ceil(len(positive) / 20)] - 1e-12
+    expected = linked / np.sqrt(np.outer(linked.sum(1), linked.sum(1)))
+    symmetric = torch.tensor(np.tril(matrix) + np.tril(matrix, -1).T)
+    found = adjacency(symmetric[None], torch.tensor(edges)[None])
+    np.testing.assert_allclose(found[0], expected)

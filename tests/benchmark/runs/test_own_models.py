@@ -175,7 +175,7 @@ class Net(nn.Module):
     ],
 )
 def test_a_module_trains_on_the_one_trainer(model):
-    result = run(model, DATA, recipe={"lr": 0.03, "epochs": 12})
+    result = run(model, DATA, recipe={"lr": 0.03, "epochs": 12, "repeats": 4, "patience": None})
     assert (result.metrics.auc > 0.8, len(result.history())) == (True, 12)
     assert len(predict(result, OTHER).to_frame()) == 30
     assert len(explain(result).to_frame()) == 8

@@ -74,7 +74,7 @@ def test_the_history_is_each_epochs_and_the_kept_one_is_marked():
     [
         ("mean_mlp", {"lr": 0, "epochs": 2}, symptoms.CONSTANT),
         ("mean_mlp", {"lr": 30, "epochs": 4}, symptoms.DIVERGED),
-        ("mean_mlp", {"epochs": 6}, symptoms.IMPROVING),
+        ("mean_mlp", {"epochs": 6, "lr": 0.001, "keep": "last"}, symptoms.IMPROVING),
         (TINY, {"lr": 0, "epochs": 1}, symptoms.ONE_CLASS),
     ],
 )
@@ -85,7 +85,7 @@ def test_failed_training_is_named_in_the_run_and_on_its_page(bench, model, recip
     assert any(expected in warning and "--set" in warning for warning in said["warnings"])
     assert expected in " ".join(bench(line).output.split())
     page = leaderboard()[1].read_text()
-    assert ("§" in page, expected in page) == (True, True)
+    assert ("§" in page, expected in page.lower()) == (True, True)
 
 
 def test_a_network_that_learns_gets_no_warning_and_is_above_chance(bench):

@@ -1,0 +1,1 @@
+"""The transformer paper's comparators that read voxels. All five are approximate."""
