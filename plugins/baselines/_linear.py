@@ -1,5 +1,6 @@
 """A linear classifier for many more features than subjects."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ from ...registry import State
 from ...registry.numerics import Array, log_loss, sigmoid
 from ...registry.reuse import reused
 from ...registry.threads import in_threads, one_blas_thread
+from ._path import logistic_path, principal_axes
 
 Classifier = Literal["logistic", "svm"]
 
@@ -48,19 +50,33 @@ def fit_linear(
 
     mean, scale, factor = reused("factor", [features], lambda: _factored(features))
     with one_blas_thread():
-        fitting, held_out = factor[:trained, :trained], factor[trained:, :trained]
-        tried = []
-        for strength in STRENGTHS if c is None else [c]:
-            weights, intercept = _fit(fitting, labels[:trained], classifier, strength)
-            margins = held_out @ weights + intercept
-            # An SVM's margin is no logit until it is given a slope.
-            slopes = np.geomspace(0.03, 30, 61) if classifier == "svm" else [1.0]
-            tried += [(log_loss(s * margins, labels[trained:]), strength, s) for s in slopes]
-        _, strength, slope = min(tried)
+        if classifier == "svm":
+            strength, slope = _choose_svm(factor, labels, trained, STRENGTHS if c is None else [c])
+        else:
+            strength, slope = c or _choose_logistic(factor, labels, trained), 1.0
         weights, intercept = _fit(factor, labels, classifier, strength)
         shares = solve_triangular(factor.T, weights) * slope / scale
     weights = np.einsum("s,sf->f", shares, features) - shares.sum() * mean
     return Linear(weights, float(slope * intercept - (mean * weights).sum()), float(strength))
+
+
+def _choose_logistic(factor: Array, labels: Array, trained: int) -> float:
+    parts = factor[:trained, :trained], factor[trained:, :trained]
+    fitting, held_out = reused("axes", [factor], lambda: principal_axes(*parts))
+    margins = held_out @ logistic_path(fitting, labels[:trained], STRENGTHS)
+    return float(STRENGTHS[np.argmin([log_loss(own, labels[trained:]) for own in margins.T])])
+
+
+def _choose_svm(
+    factor: Array, labels: Array, trained: int, strengths: Iterable[float]
+) -> tuple[float, float]:
+    """C, and the slope without which its margin is no logit."""
+    tried, slopes = [], np.geomspace(0.03, 30, 61)
+    for strength in strengths:
+        weights, intercept = _fit(factor[:trained, :trained], labels[:trained], "svm", strength)
+        margins = factor[trained:, :trained] @ weights + intercept
+        tried += [(log_loss(s * margins, labels[trained:]), strength, s) for s in slopes]
+    return min(tried)[1:]
 
 
 def _factored(features: Array) -> tuple[Array, float, Array]:

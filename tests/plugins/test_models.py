@@ -14,7 +14,8 @@ from torch import nn
 from boldbench.benchmark import describe, list_plugins, load_cohort, run
 from boldbench.benchmark.runs.model import Model
 from boldbench.plugins.baselines import bolt, stack
-from boldbench.plugins.baselines._linear import fit_linear
+from boldbench.plugins.baselines._linear import STRENGTHS, fit_linear
+from boldbench.plugins.baselines._path import logistic_path, principal_axes
 from boldbench.plugins.baselines.brainnetcnn import EdgeToEdge
 from boldbench.plugins.baselines.fc_hat import hyperedges
 from boldbench.plugins.baselines.gcn import adjacency
@@ -231,3 +232,17 @@ def test_gcns_graph_is_the_top_twentieth_of_positive_edges_normalised():
     symmetric = torch.tensor(np.tril(matrix) + np.tril(matrix, -1).T)
     found = adjacency(symmetric[None], torch.tensor(edges)[None])
     np.testing.assert_allclose(found[0], expected)
+
+
+@pytest.mark.parametrize(("columns", "cases"), [(3, 0.5), (60, 0.5), (60, 0.05)])
+def test_the_path_of_strengths_is_scikit_learns_at_each(columns, cases):
+    rng = np.random.default_rng(0)
+    labels = np.arange(60) < 60 * cases
+    rows = (rng.normal(size=(70, columns)) + np.r_[labels, [0] * 10][:, None] / 2) / columns**0.5
+    fitting, held_out = principal_axes(rows[:60], rows[60:])
+    found = held_out @ logistic_path(fitting, labels, STRENGTHS)
+    for strength, own in zip(STRENGTHS, found.T, strict=True):
+        theirs = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-12)
+        np.testing.assert_allclose(
+            own, theirs.fit(rows[:60], labels).decision_function(rows[60:]), atol=5e-3
+        )
