@@ -158,6 +158,8 @@ class Network:
     interacts: ClassVar[bool] = False
     # Whether its module gives features and not a logit. Its own `loss` then also picks the epoch.
     pretext: ClassVar[bool] = False
+    # Whether `graphs=auto` may replay its step on CUDA. That is never done with others' code.
+    replayable: ClassVar[bool] = True
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
         """A module from a `Batch` to a logit a subject. It may also be a `HasLoss`."""

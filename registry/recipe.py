@@ -39,8 +39,9 @@ class Recipe:
     calibrate: bool = False  # fit the logits' slope and offset to validation, which changes no AUC
     tr: Annotated[float, Between(LEAST_TR, MOST_TR)] | None = None  # seconds, to resample to
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    kernels: str = "auto"  # or "reference", or kernels that wait to be asked for: "triton"
-    graphs: bool = False  # replay each step on CUDA as a captured graph
+    kernels: str = "auto"  # or "reference", or the `opt_in` of kernels that wait to be asked for
+    # Replay each step on CUDA as a captured graph. `auto` does so for built-in networks.
+    graphs: bool | Literal["auto"] = "auto"
 
     @property
     def method(self) -> dict[str, object]:

@@ -31,6 +31,8 @@ class Traits:
     recipe: Recipe | None = None  # of an estimator that trains networks
     reads: Reads = "crops"
     reads_encoder: bool = True  # of a decoder. If not, it may be given None for the encoder.
+    # Of a kernel
+    unasked: bool = False  # whether, on this machine, it trains without waiting for its `opt_in`
     # Of a dataset
     public_labels: bool = False  # whether a leaderboard may publish its per-subject scores
     simulated: bool = False  # if so, it has no folder and no atlas

@@ -7,6 +7,7 @@ from boldbench.benchmark.runs.model import Model
 
 DECODER_HEADS = {"enc_dec+local+rank60": 8, "enhanced_transformer": 4}
 MODES = ("float32", "bfloat16", "float32+compile", "bfloat16+compile")
+MODES += ("bfloat16+compile+graphs",) if torch.cuda.is_available() else ()
 
 
 def attend(q, k, v, window=None, rank=None, dropout=0.0):
@@ -70,7 +71,8 @@ def training_step(name, mode, device):
     state = Model.named(name).module().state_dict()
     weights = {key: tensor.to(device).requires_grad_() for key, tensor in state.items()}
     adam = torch.optim.Adam(weights.values(), 1e-5, fused=True)
-    forward = torch.compile(logits) if "compile" in mode else logits
+    replay = "reduce-overhead" if "graphs" in mode else None
+    forward = torch.compile(logits, mode=replay) if "compile" in mode else logits
     series, phenotypes = (
         torch.randn(128, 60, 190, device=device),
         torch.randn(128, 4, device=device),

@@ -47,15 +47,14 @@ class ModelTrial:
     def check_repeatable(self) -> None:
         """The same seed gives the same fit."""
         again = _logits(self._fit(self.inputs), self.test)
-        exact = not any(fit.device.startswith(("cuda", "mps")) for fit in self.context.fits)
         fault = "A second fit gave other scores. Draw from `context.rng` or torch's generator"
-        require_alike(again, self.scores, fault, 0 if exact else 10 * self.tolerance)
+        require_alike(again, self.scores, fault, 10 * self.drift)
 
     def check_no_dropout(self) -> None:
         """Predicting twice gives the same scores."""
         fault = "A second prediction gave other scores. Is dropout on in evaluation"
         first = self.scores
-        require_alike(_logits(self.fitted, self.test), first, fault)
+        require_alike(_logits(self.fitted, self.test), first, fault, self.drift)
 
     def check_order_invariance(self) -> None:
         """The order of the subjects changes no score."""
@@ -116,6 +115,12 @@ class ModelTrial:
     @property
     def tolerance(self) -> float:
         return ROUNDING * max(np.abs(self.scores).max(), 0.1)
+
+    @property
+    def drift(self) -> float:
+        """How far the same work may differ twice. A GPU adds some sums in any order."""
+        on_gpu = any(fit.device.startswith(("cuda", "mps")) for fit in self.context.fits)
+        return self.tolerance if on_gpu else 0
 
     def _subjects(self, rows: range, shown: tuple[str, ...]) -> Subjects:
         return Subjects.of(_cohort(), rows, shown, self.model.covariates(_cohort()))

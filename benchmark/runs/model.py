@@ -60,7 +60,7 @@ class Model:
                 raise BenchError(f"{self.spec.name} reads {READS[reads]}, so it has no {key}.")
         if recipe.crop is None and reads == "crops":
             raise BenchError(f"{self.spec.name} reads crops, so crop must be a number of frames.")
-        if recipe.crop is None and reads == "series" and (recipe.mixup or recipe.graphs):
+        if recipe.crop is None and reads == "series" and (recipe.mixup or recipe.graphs is True):
             raise BenchError(
                 f"{'mixup' if recipe.mixup else 'graphs'} needs series of one length, "
                 f"and {self.spec.name} trains on whole ones. Set a crop too."
@@ -94,11 +94,11 @@ class Model:
         for entry in entries(["kernels"]):
             with contextlib.suppress(BenchError):  # one that cannot be imported does not run
                 kernel = None if entry.built_in else resolve_part(entry.name, "kernels").create()
-                if (
-                    kernel
-                    and kernel.role == "ours"
-                    and kernel.opt_in in (None, self.recipe.kernels)
-                ):
+                if kernel is None:
+                    continue
+                from ...registry.nn.dispatch import trains_under  # which imports torch
+
+                if trains_under(self.recipe.kernels, kernel):
                     found[entry.name] = type(kernel)
         return found
 
@@ -136,7 +136,7 @@ class Model:
             return
         if self.is_network:
             self.module(trains_on=kind)
-        if self.recipe.graphs and kind != "cuda":
+        if self.recipe.graphs is True and kind != "cuda":
             raise BenchError(f"graphs=true needs CUDA, and the device is {kind}.")
         if self.recipe.kernels != "auto":
             needed = Kernels(self.recipe.kernels).opted_devices

@@ -10,14 +10,14 @@ from ...registry import Recipe
 
 
 class Adam:
-    def __init__(self, parameters: Sequence[Tensor], recipe: Recipe) -> None:
+    def __init__(self, parameters: Sequence[Tensor], recipe: Recipe, replayed: bool = False) -> None:
         self.parameters, self.recipe = list(parameters), recipe
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]
         self.steps = [torch.zeros((), device=p.device) for p in parameters]
         # A captured graph reads the rate from a tensor, so that a schedule still reaches it.
         device = self.parameters[0].device
-        self.lr = torch.tensor(recipe.lr, device=device) if recipe.graphs else recipe.lr
+        self.lr = torch.tensor(recipe.lr, device=device) if replayed else recipe.lr
 
     def set_rate(self, lr: float) -> None:
         self.lr = self.lr.fill_(lr) if isinstance(self.lr, Tensor) else lr
@@ -36,7 +36,7 @@ class Adam:
         ]
         adam(
             self.parameters, laid_out, self.means, self.squares, [], self.steps,
-            fused=True, capturable=self.recipe.graphs,
+            fused=True, capturable=isinstance(self.lr, Tensor),
             amsgrad=False, maximize=False, beta1=0.9, beta2=0.999, eps=1e-8,
             lr=self.lr, weight_decay=self.recipe.weight_decay,
             decoupled_weight_decay=self.recipe.optimizer == "adamw",

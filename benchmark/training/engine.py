@@ -17,7 +17,7 @@ from ...registry.protocols import HasLoss
 from .adam import Adam
 from .allocator import large_blocks_kept
 from .devices import choose_dtype
-from .graphs import Replayed
+from .graphs import Replayed, should_replay
 from .threads import workers
 
 # Frames and ROIs in a bfloat16 chunk: enough to repay the Python around them, few enough to stay
@@ -46,6 +46,7 @@ class Engine(contextlib.ExitStack):
         self._chunked = device.type == "cpu" and not self.interacts
         small = network.reads == "crops" and sum(p.numel() for p in self.parameters) < SMALL_NETWORK
         self._chunk_tokens = CHUNK_TOKENS * (ITS_CHUNKS if small else 1)
+        self.replays = device.type == "cuda" and should_replay(recipe, network, module, self.kernels)
         self._pool: Executor | None = None
         self._own_loss = module.loss if isinstance(module, HasLoss) else None
 
@@ -60,11 +61,11 @@ class Engine(contextlib.ExitStack):
 
     @functools.cached_property
     def optimizer(self) -> Adam:
-        return Adam(self.parameters, self.recipe)
+        return Adam(self.parameters, self.recipe, self.replays)
 
     def step(self, batch: Batch, labels: Tensor, keys: Tensor) -> Tensor:
         """One update, with dropout drawn from `keys`. Returns the loss, still on the device."""
-        if self.recipe.graphs:
+        if self.replays:
             return self._replayed(labels, keys, *batch.tensors)
         return self._update(batch, labels, keys)
 

@@ -34,6 +34,7 @@ class Timm(Network):
     recipe = Recipe(crop=None)
     reads = "connectivity"
     interacts = True  # we cannot know what every backbone's layers do
+    replayable = False  # likewise
     citation = "Wightman 2019, PyTorch Image Models"
     decided = (
         "The matrix is a one-channel image, resized only for a backbone of fixed size, or to "

@@ -1,7 +1,9 @@
-"""Attention through PyTorch's own fused kernels: the path on CUDA and MPS."""
+"""Attention through PyTorch's own fused kernels: the path on MPS, and on CUDA without Triton."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ...registry.nn import Attend, Kernel
 
@@ -14,6 +16,12 @@ class TorchAttention(Kernel):
     priority = 10
 
     def run(self, call: Attend) -> Tensor:
+        if call.query.is_cuda and call.query.dtype == torch.float32:
+            with sdpa_kernel(SDPBackend.MATH):  # the fused one has three times the error
+                return self._attend(call)
+        return self._attend(call)
+
+    def _attend(self, call: Attend) -> Tensor:
         keep = call.pairs.kept_by(call.masks)
         if keep is None:
             return F.scaled_dot_product_attention(call.query, call.key, call.value)

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import itertools
-from collections import defaultdict
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, Literal, Protocol
@@ -13,6 +11,7 @@ from torch import Tensor
 from ..errors import BenchError, suggest
 from ..naming.discovery import entries
 from ..naming.parts import resolve_part
+from ..traits import traits
 
 
 class Operation(Protocol):
@@ -50,32 +49,43 @@ def installed_kernels() -> dict[str, Kernel]:
     return dict(sorted(found.items(), key=lambda named: -named[1].priority))
 
 
+def trains_under(choice: str, kernel: Kernel) -> bool:
+    """Whether a recipe whose `kernels` is `choice` may use it."""
+    if kernel.role != "ours" or choice == "reference":
+        return False
+    return kernel.opt_in in (None, choice) or traits(kernel).unasked
+
+
 class Kernels:
     """The kernels that layers may use, and a record of those that they did."""
 
     def __init__(self, choice: str = "auto") -> None:
-        self.used: set[str] = set()
-        self.opted_devices: set[str] = set()  # where the kernels that `choice` adds can run
-        self._candidates: dict[tuple[str, str], list[tuple[str, Kernel]]] = defaultdict(list)
-        if choice == "reference":
-            return
-        ours = {name: k for name, k in installed_kernels().items() if k.role == "ours"}
-        choices = {"auto", "reference", *(k.opt_in for k in ours.values() if k.opt_in)}
+        self.choice, self.used = choice, set[str]()
+        self._installed = {} if choice == "reference" else installed_kernels()
+        self._offered: dict[str, dict[str, Kernel]] = {}
+        optional = [k for k in self._installed.values() if k.role == "ours" and k.opt_in]
+        choices = {"auto", "reference", *(str(k.opt_in) for k in optional)}
         if choice not in choices:
             raise BenchError(f"There are no kernels called {choice!r}. {suggest(choice, choices)}")
-        for name, kernel in ours.items():
-            if kernel.opt_in in (None, choice):
-                self.opted_devices.update(kernel.devices if kernel.opt_in else ())
-                for key in itertools.product(kernel.operations, kernel.devices):
-                    self._candidates[key].append((name, kernel))
+        # Where the kernels that `choice` adds can run
+        self.opted_devices = {d for k in optional if k.opt_in == choice for d in k.devices}
+
+    def offered(self, device: str) -> dict[str, Kernel]:
+        if device not in self._offered:
+            self._offered[device] = {
+                name: kernel
+                for name, kernel in self._installed.items()
+                if device in kernel.devices and trains_under(self.choice, kernel)
+            }
+        return self._offered[device]
 
     def compute(self, operation: Operation) -> Tensor:
-        device = next(iter(vars(operation).values())).device.type
-        for name, kernel in self._candidates[operation.name, device]:
-            if kernel.supports(operation):
-                self.used.add(f"{operation.name}: {name}")
+        wanted, device = operation.name, next(iter(vars(operation).values())).device.type
+        for name, kernel in self.offered(device).items():
+            if wanted in kernel.operations and kernel.supports(operation):
+                self.used.add(f"{wanted}: {name}")
                 return kernel.run(operation)
-        self.used.add(f"{operation.name}: reference")
+        self.used.add(f"{wanted}: reference")
         return operation.reference()
 
     @contextlib.contextmanager

@@ -20,6 +20,8 @@ class Built(Network):
 
     make: Callable[[Shape], nn.Module]
 
+    replayable = False  # which would hold a second step's memory, to save little
+
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
         return self.make(shape)
 

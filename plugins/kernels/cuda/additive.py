@@ -10,7 +10,7 @@ from ....registry.nn import AttendAdditively
 from .launch import TritonKernel, blocks, launch, readable
 
 FORWARD = {"DEEP": 8, "ROWS": 16, "COLUMNS": 32, "num_warps": 4}
-BACKWARD = {"DEEP": 16, "ROWS": 8, "COLUMNS": 32, "num_warps": 4}
+BACKWARD = {"DEEP": 8, "ROWS": 2, "COLUMNS": 32, "num_warps": 1}
 
 
 class TritonAdditive(TritonKernel):

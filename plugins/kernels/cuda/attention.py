@@ -15,11 +15,14 @@ MAX_SIZE, MAX_RANKED_KEYS = 128, 4096
 MAX_SCORED_KEYS = 256  # whose scores the selection computes itself, and holds in registers
 WORD = 64
 
-SELECT = {"ROWS": 64, "num_warps": 4}
-STORED = {"TILE": 2048, "num_warps": 4}
-FORWARD = {"ROWS": 64, "num_warps": 4, "num_stages": 2}
-BACKWARD = {"ROWS": 64, "num_warps": 4, "num_stages": 2}
-WIDE = {"ROWS": 32, "num_warps": 4, "num_stages": 2}
+# A program holds ROWS tokens, and meets the others STEP at a time. These were fastest on an H100.
+SELECT = {"ROWS": 16, "num_warps": 2}
+STORED = 512  # scores for each warp, where the selection reads them
+FORWARD = {"ROWS": 64, "STEP": 64, "num_warps": 4, "num_stages": 2}
+BACKWARD = {"ROWS": 64, "STEP": 64, "num_warps": 4, "num_stages": 1}
+LOCAL_FORWARD = {"ROWS": 32, "STEP": 16, "num_warps": 2, "num_stages": 2}
+LOCAL_BACKWARD = {"ROWS": 64, "STEP": 16, "num_warps": 4, "num_stages": 2}
+WIDE = {"ROWS": 32, "STEP": 32, "num_warps": 4, "num_stages": 2}  # for float32
 
 
 class TritonAttention(TritonKernel):
@@ -56,8 +59,8 @@ def _selection(call: Attend, query: Tensor, key: Tensor, keep: Tensor | None) ->
         scores, tiling = None, SELECT | {"COLUMNS": WORD, "TILES": blocks(keys, WORD)}
     else:
         scores, columns = call.pairs.scores.contiguous(), power_of_two(keys, WORD)
-        tiling = {"ROWS": blocks(STORED["TILE"], columns), "COLUMNS": columns, "TILES": 1}
-        tiling["num_warps"] = STORED["num_warps"]
+        tiling = {"ROWS": blocks(STORED, columns), "COLUMNS": columns, "TILES": 1}
+        tiling["num_warps"] = blocks(columns, STORED)
     launch(
         programs.select, subjects * heads * blocks(queries, tiling["ROWS"]),
         query, key, scores, keep, chosen, draws, *_strides(query, key, keep),
@@ -82,7 +85,8 @@ class _Attention(torch.autograd.Function):
             *_strides(query, key, keep), heads, queries, keys, window, size**-0.5,
             size, power_of_two(size), bits,
         )  # fmt: skip
-        tiling = WIDE if query.dtype == torch.float32 else FORWARD
+        ctx.local = window is not None and max(queries, keys) > WORD
+        tiling = WIDE if query.dtype == torch.float32 else LOCAL_FORWARD if ctx.local else FORWARD
         launch(
             programs.forward, subjects * heads * blocks(queries, tiling["ROWS"]),
             query, key, value, out, norms, keep, *ctx.sizes, **tiling,
@@ -98,11 +102,12 @@ class _Attention(torch.autograd.Function):
         query, key, value, *_ = saved = ctx.saved_tensors
         subjects, heads, queries, _ = query.shape
         results = [torch.empty_like(t) for t in (query, key, value)]
-        tiling = WIDE if query.dtype == torch.float32 else BACKWARD
+        tiling = WIDE if query.dtype == torch.float32 else LOCAL_BACKWARD if ctx.local else BACKWARD
         down = blocks(max(queries, key.shape[2]), tiling["ROWS"])
         launch(
             programs.backward, subjects * heads * down,
             *saved, _laid_out_as(gradient, query), *results, *ctx.sizes, **tiling,
+            ALONE=down == 1,
         )  # fmt: skip
         return *results, None, None
 

@@ -43,7 +43,8 @@ def forward(
     k_subject: Scalar, k_head: Scalar, k_token: Scalar,
     m_subject: Scalar, m_head: Scalar, m_query: Scalar, m_key: Scalar,
     heads: Scalar, queries: Scalar, keys: Scalar, window: Scalar, scale: Scalar,
-    SIZE: tl.constexpr, D: tl.constexpr, BITS: tl.constexpr, ROWS: tl.constexpr,
+    SIZE: tl.constexpr, D: tl.constexpr, BITS: tl.constexpr,
+    ROWS: tl.constexpr, STEP: tl.constexpr,
 ) -> None:  # fmt: skip
     subject, head, block = place(tl.cdiv(queries, ROWS), heads)
     q_start, k_start = subject * q_subject + head * q_head, subject * k_subject + head * k_head
@@ -54,8 +55,8 @@ def forward(
     top = tl.full([ROWS], -INFINITY, tl.float32)
     total, mixed = tl.zeros([ROWS], tl.float32), tl.zeros([ROWS, D], tl.float32)
     near, far = _reach(block * ROWS, keys, window, ROWS)
-    for first in range(near, far, ROWS):
-        j = first + tl.arange(0, ROWS)
+    for first in range(near, far, STEP):
+        j = first + tl.arange(0, STEP)
         scores = dot(query, tl.trans(load(K + k_start, k_token, j, keys, SIZE, D))) * scale
         allowed = _allowed(
             i[:, None], j[None, :], first, queries, keys, window, KEEP, offset, m_query, m_key, BITS
@@ -106,11 +107,13 @@ def backward(
     k_subject: Scalar, k_head: Scalar, k_token: Scalar,
     m_subject: Scalar, m_head: Scalar, m_query: Scalar, m_key: Scalar,
     heads: Scalar, queries: Scalar, keys: Scalar, window: Scalar, scale: Scalar,
-    SIZE: tl.constexpr, D: tl.constexpr, BITS: tl.constexpr, ROWS: tl.constexpr,
+    SIZE: tl.constexpr, D: tl.constexpr, BITS: tl.constexpr,
+    ROWS: tl.constexpr, STEP: tl.constexpr, ALONE: tl.constexpr,
 ) -> None:  # fmt: skip
     """One launch and no atomics: a program does its block of tokens as keys, then as queries.
 
-    Its own tokens are always a tile's rows, so that no product needs a transposed result.
+    Its own tokens are always a tile's rows, so that no product needs a transposed result. One
+    that is ALONE with a head's tokens does both sides at once.
     """
     subject, head, block = place(tl.cdiv(tl.maximum(queries, keys), ROWS), heads)
     q_start, k_start = subject * q_subject + head * q_head, subject * k_subject + head * k_head
@@ -123,8 +126,8 @@ def backward(
         key, value = load(K, k_token, own, keys, SIZE, D), load(V, k_token, own, keys, SIZE, D)
         for_key, for_value = tl.zeros([ROWS, D], tl.float32), tl.zeros([ROWS, D], tl.float32)
         near, far = _reach(start, queries, window, ROWS)
-        for first in range(near, far, ROWS):
-            i = first + tl.arange(0, ROWS)
+        for first in range(near, far, STEP):
+            i = first + tl.arange(0, STEP)
             query, given, mean, top, share = _query_side(
                 Q, OUT, GIVEN, NORMS, q_token, i, queries, SIZE, D
             )
@@ -138,17 +141,20 @@ def backward(
             )  # fmt: skip
             for_value += dot(weights, given)
             for_key += dot(slopes, query)
+            if ALONE:
+                whole = dot(tl.trans(slopes.to(key.dtype)), key)
+                store(DQ + q_start, q_token, i, queries, whole * scale, SIZE)
         store(DK + k_start, k_token, own, keys, for_key * scale, SIZE)
         store(DV + k_start, k_token, own, keys, for_value, SIZE)
 
-    if start < queries:
+    if not ALONE and start < queries:
         query, given, mean, top, share = _query_side(
             Q, OUT, GIVEN, NORMS, q_token, own, queries, SIZE, D
         )
         for_query = tl.zeros([ROWS, D], tl.float32)
         near, far = _reach(start, keys, window, ROWS)
-        for first in range(near, far, ROWS):
-            j = first + tl.arange(0, ROWS)
+        for first in range(near, far, STEP):
+            j = first + tl.arange(0, STEP)
             key, value = load(K, k_token, j, keys, SIZE, D), load(V, k_token, j, keys, SIZE, D)
             allowed = _allowed(
                 own[:, None], j[None, :], first, queries, keys, window,

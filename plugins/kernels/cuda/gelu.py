@@ -27,10 +27,23 @@ class TritonGelu(TritonKernel):
         if isinstance(call, LinearGelu):
             products = F.linear(call.input, call.weight)
             return _Gelu.apply(products.reshape(-1, 1, len(bias)), bias, 1).view_as(products)
-        # As images of one row, which cuDNN reads and writes with the channels last, as they are.
-        images, filters = call.input[:, None].permute(0, 3, 1, 2), call.weight[:, :, None]
-        products = F.conv2d(images, filters.to(memory_format=torch.channels_last), padding="same")
-        return _Gelu.apply(products.permute(0, 2, 3, 1).flatten(1, 2).contiguous(), bias, call.pool)
+        convolve = _convolve_one_channel if call.input.shape[2] == 1 else _convolve
+        return _Gelu.apply(convolve(call.input, call.weight).contiguous(), bias, call.pool)
+
+
+def _convolve(series: Tensor, weight: Tensor) -> Tensor:
+    """As images of one row, which cuDNN reads and writes with the channels last, as they are."""
+    images, filters = series[:, None].permute(0, 3, 1, 2), weight[:, :, None]
+    products = F.conv2d(images, filters.to(memory_format=torch.channels_last), padding="same")
+    return products.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+def _convolve_one_channel(series: Tensor, weight: Tensor) -> Tensor:
+    """As a matrix product, with the taps padded to eight. cuDNN takes many times as long."""
+    taps = weight.shape[2]
+    before, padded = (taps - 1) // 2, 8 * blocks(taps, 8)
+    windows = F.pad(series[..., 0], (before, padded - 1 - before)).unfold(1, padded, 1)
+    return F.linear(windows, F.pad(weight[:, 0], (0, padded - taps)))
 
 
 class _Gelu(torch.autograd.Function):

@@ -18,7 +18,11 @@ SUMMERS = 1024  # about as many programs share a sum over rows, each writing its
 class TritonKernel(Kernel):
     devices = ("cuda",)
     priority = 60
-    opt_in = "triton"  # until these have passed `make gpu` on a real GPU
+    opt_in = "triton"
+
+    @property
+    def unasked(self) -> bool:
+        return _runs_here()
 
 
 def readable(*tensors: Tensor) -> bool:
@@ -45,3 +49,18 @@ def power_of_two(count: int, least: int = 16) -> int:
 @functools.cache
 def _installed() -> bool:
     return importlib.util.find_spec("triton") is not None
+
+
+@functools.cache
+def _runs_here() -> bool:
+    """Triton needs an Ampere GPU or a later one, and a C compiler, which many clusters lack."""
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    if not gpus or min(map(torch.cuda.get_device_capability, gpus)) < (8, 0):
+        return False
+    try:
+        import triton
+
+        triton.runtime.driver.active.get_current_target()  # which compiles its launcher
+    except Exception:
+        return False
+    return True

@@ -106,13 +106,14 @@ def test_peak_memory_sees_an_allocation_and_additive_attention_makes_no_large_on
     assert clock.peak_bytes(lambda: Kernels().compute(call), CPU) < hidden / 5 < hidden < plain
 
 
-def test_no_peer_and_no_unproven_kernel_trains_by_default():
-    def offered(choice):
-        return {name for found in Kernels(choice)._candidates.values() for name, _ in found}
-
-    assert {name.split("_")[0] for name in offered("auto")} == {"numba", "torch"}
-    layers = "attention", "additive", "gelu", "norm", "residual"
-    assert offered("triton") - offered("auto") == {f"triton_{layer}" for layer in layers}
+@pytest.mark.parametrize("runs", [False, True])
+def test_no_peer_trains_and_triton_trains_unasked_only_where_it_runs(monkeypatch, runs):
+    monkeypatch.setattr("boldbench.plugins.kernels.cuda.launch._runs_here", lambda: runs)
+    triton = {f"triton_{layer}" for layer in ("attention", "additive", "gelu", "norm", "residual")}
+    assert {name.split("_")[0] for name in Kernels().offered("cpu")} == {"numba"}
+    assert {*Kernels().offered("cuda")} == {"torch_attention"} | (triton if runs else set())
+    assert {*Kernels("triton").offered("cuda")} == {"torch_attention"} | triton
+    assert not Kernels("reference").offered("cuda")
 
 
 def test_a_step_reads_no_value_back_from_its_device():

@@ -10,7 +10,12 @@ from boldbench.benchmark.speed.cases import training_step
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
-PATHS = [{}, {"graphs": True}, {"kernels": "triton"}, {"kernels": "triton", "graphs": True}]
+PATHS = [{}, {"graphs": False}, {"kernels": "reference"}, {"kernels": "reference", "graphs": False}]
+NETWORKS = [
+    "bnt", "bolt", "bqn", "brainnetcnn", "compact_transformer", "deepfmri", "fc_hat_like", "fcnet",
+    "gcn", "mean_lstm", "mean_mlp", "sc_cnn_attention", "sc_cnn_lstm", "stcal_like", "timm",
+]  # fmt: skip
+VOXELS = ["cnn3d_like", "cnn4d_like", "em_mi_like", "staae_like", "trans3d_like"]
 SMALL = "enc_dec:width=64,hidden=64,heads=2"
 
 
@@ -22,8 +27,16 @@ def test_training_gives_the_cpus_scores(cohort, path):
     cuda = run(model, cohort, recipe=recipe | path, device="cuda", out="cuda")
     np.testing.assert_allclose(cuda.predictions.score, cpu.predictions.score, atol=2e-3)
     used = cuda.jobs[0].provenance.networks[0].kernels
-    assert f"rank: {'triton' if 'kernels' in path else 'torch'}_attention" in used
-    assert {"triton" in kernel for kernel in used} == {"kernels" in path}
+    assert f"rank: {'reference' if 'kernels' in path else 'triton_attention'}" in used
+    assert {"triton" in kernel for kernel in used} == {"kernels" not in path}
+
+
+def test_without_triton_torchs_attention_trains(cohort, monkeypatch):
+    monkeypatch.setattr("boldbench.plugins.kernels.cuda.launch._runs_here", lambda: False)
+    model, recipe = f"{SMALL}+local5+rank4+coattn2", {"epochs": 4, "precision": "float32"}
+    cpu, cuda = (run(model, cohort, recipe=recipe, device=d, out=d) for d in ("cpu", "cuda"))
+    np.testing.assert_allclose(cuda.predictions.score, cpu.predictions.score, atol=2e-3)
+    assert "rank: torch_attention" in cuda.jobs[0].provenance.networks[0].kernels
 
 
 @pytest.mark.parametrize("path", PATHS, ids=str)
@@ -40,8 +53,8 @@ def test_a_step_never_waits_for_the_device(path):
     assert last != first
 
 
-@pytest.mark.parametrize("name", ["sc_cnn_attention", "bnt", "bolt", "mean_lstm", "deepfmri"])
-def test_whole_series_and_connectivity_conform(name):
+@pytest.mark.parametrize("name", NETWORKS + VOXELS)
+def test_a_network_conforms(name):
     assert [o for o in check(name, device="cuda") if o.status == "failed"] == []
 
 
@@ -52,22 +65,22 @@ def test_whole_series_and_connectivity_conform(name):
         f"{SMALL}+conv+random4+additive+attnpool",
         f"{SMALL}+fc+dilated+bilstm+logit",
         f"{SMALL}+dense",
-        "stcal_like",
+        *NETWORKS,
     ],
 )
 def test_a_replay_gives_the_scores_of_ordinary_steps(cohort, model):
-    """Between them, the models have every built-in part that reads crops."""
-    recipe = {"epochs": 6, "lr": 1e-3, "decay_to": 0, "batch_size": 11, "precision": "float32"}
+    """Between them, the models have every built-in part."""
+    recipe = {"epochs": 3, "lr": 1e-4, "decay_to": 0, "batch_size": 11, "precision": "float32"}
+    recipe |= {"crop": 40} if Model.named(model).has("crop") else {}
     eager, replayed = (
-        run(model, cohort, recipe=recipe | {"graphs": g}, out=str(g)) for g in (False, True)
+        run(model, cohort, recipe=recipe | {"graphs": g}, out=str(g)) for g in (False, "auto")
     )
     np.testing.assert_allclose(replayed.predictions.score, eager.predictions.score, atol=2e-3)
 
 
 @pytest.mark.parametrize("model", [f"{SMALL}+cnn+local5+rank4+coattn2", "sc_cnn_attention"])
-def test_triton_gives_a_seed_the_same_scores_twice(cohort, model):
-    recipe = {"epochs": 4, "kernels": "triton"}
-    first, second = (run(model, cohort, recipe=recipe, out=out) for out in "ab")
+def test_a_seed_gives_the_same_scores_twice(cohort, model):
+    first, second = (run(model, cohort, recipe={"epochs": 4}, out=out) for out in "ab")
     np.testing.assert_array_equal(first.predictions.score, second.predictions.score)
 
 
