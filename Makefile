@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/bench run --model enc_dec+local+rank60
 
 test: .venv/.installed-dev
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy finds the packages by their installed names, through a link called boldbench.
 lint: .venv/.installed-dev

@@ -80,7 +80,7 @@ def fit_tangents(covariances: Matrices) -> tuple[NDArray[np.float32], Matrices]:
             gaps = np.abs(spectra[::BLOCK, :, None] - spectra[::BLOCK, None]) / 2 + 1e-9
             length = 1 / np.mean(gaps / np.tanh(gaps), dtype=float)
         else:
-            shrank = np.vdot(before, before - gradient) / max(np.vdot(before, before), 1e-30)
+            shrank = np.vdot(before, before - gradient) / max(float(np.vdot(before, before)), 1e-30)
             length = min(length / np.clip(shrank, 0.5, 2), 1)
         step, before = scale + length * gradient, gradient
         root = _of_eigenvalues(mean, np.sqrt)

@@ -1,7 +1,7 @@
 """Estimators that read a vector for each subject, and the one way in which they get it."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,14 +11,13 @@ from .protocols import Correction, State
 from .reuse import reused
 from .subjects import Input, Subjects
 
-Measure = Literal["corr", "partial", "tangent"]
 MATRICES: dict[str, Kind] = {"corr": "correlation", "partial": "partial", "tangent": "covariance"}
 
 
 class OnFeatures:
-    """By default the features are the edges of `measure`. Corrections can be added to its name."""
+    """By default the features are the edges of a matrix. Corrections can be added to its name."""
 
-    measure: ClassVar[str] = "corr"
+    kind: Kind = "correlation"  # of matrix. Covariances are taken into their tangent space.
     needs: ClassVar[tuple[Input, ...]] = ("series",)
     takes: ClassVar[tuple[str, ...]] = ("corrections",)
     corrections: Mapping[str, Correction] = {}  # the harness sets these
@@ -26,14 +25,14 @@ class OnFeatures:
 
     def measured(self, subjects: Subjects) -> Any:
         """Subjects × features, before any correction."""
-        matrices = connectivity(subjects.runs, MATRICES[self.measure])
+        matrices = connectivity(subjects.runs, self.kind)
         return edges(matrices if self.whitening is None else tangents(matrices, self.whitening))
 
     def fit_features(self, known: Subjects) -> Any:
         """Learn the tangent space and the corrections from these subjects, and apply them."""
 
         def fitted() -> tuple[Any, Array | None]:
-            if self.measure != "tangent":
+            if self.kind != "covariance":
                 return self.measured(known), None
             found, whitening = fit_tangents(connectivity(known.runs, "covariance"))
             return edges(found), whitening

@@ -4,9 +4,7 @@ import contextlib
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _last: ContextVar[dict[str, tuple[Sequence[object], Any]] | None] = ContextVar("last", default=None)
 
@@ -20,7 +18,7 @@ def reusing() -> Iterator[None]:
         _last.reset(token)
 
 
-def reused(step: str, sources: Sequence[object], work: Callable[[], T]) -> T:
+def reused[T](step: str, sources: Sequence[object], work: Callable[[], T]) -> T:
     """What `work` gives. Within `reusing`, it is not done again for the very same `sources`."""
     if (last := _last.get()) is None:
         return work()

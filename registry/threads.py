@@ -4,10 +4,7 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
+from typing import Any
 
 
 def cores() -> int:
@@ -22,7 +19,7 @@ def one_blas_thread() -> Any:
     return _controller().limit(limits=1, user_api="blas")
 
 
-def in_threads(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+def in_threads[T, U](work: Callable[[T], U], items: Sequence[T]) -> list[U]:
     with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(work, items))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from backends import INTERPRETED
 from click.testing import CliRunner
 from hypothesis import register_random, settings
 
@@ -11,7 +12,10 @@ from boldbench.benchmark import load_cohort
 from boldbench.benchmark.cli import bench as command
 from boldbench.registry.naming import discovery
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+EXAMPLES = 8 if INTERPRETED else 40  # Triton's interpreter takes a second for each
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=EXAMPLES, database=None
+)
 settings.load_profile("seeded")
 
 
@@ -24,6 +28,12 @@ class TorchRandom:
 
 
 register_random(TorchRandom)
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left with one at the end."""
+    slowest = ("test_triton.py", "test_voxels.py", "test_survey.py")
+    items.sort(key=lambda item: item.path.name not in slowest)
 
 
 @pytest.fixture(autouse=True, scope="session")

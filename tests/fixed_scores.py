@@ -55,6 +55,7 @@ RECIPES = [
 BRIEF = {"epochs": 2, "lr": 1e-3, "batch_size": 12, "precision": "float32"}
 # Batch norm needs many steps for its statistics, and magnifies rounding unless they are small.
 WITH_BATCH_NORM = ("deepfmri", "fcnet", "timm", "gcn")
+STANDARDIZED = ("sc_cnn", "sc_cnn+additive", "sc_cnn+bilstm", "sc_cnn+dense")  # which does so too
 GENTLE = {"lr": 1e-5, "batch_size": 4, "repeats": 3}
 
 CASES = {model: (model, {}) for model in MODELS} | {
@@ -84,7 +85,11 @@ def measure(case):
     """What identifies the model of this case, and the logits of one fold."""
     model, recipe = CASES[case]
     if describe(model).recipe is not None:
-        recipe = BRIEF | (GENTLE if model.startswith(WITH_BATCH_NORM) else {}) | recipe
+        recipe = (
+            BRIEF
+            | (GENTLE if model.startswith(WITH_BATCH_NORM) or model in STANDARDIZED else {})
+            | recipe
+        )
     with tempfile.TemporaryDirectory() as out:
         options = {"split": "kfold", "folds": [1], "device": "cpu", "quiet": True}
         result = run(

@@ -17,6 +17,7 @@ from boldbench.registry import Cohort, Run, Subject
 
 SMALL = {"timm": "timm:model=test_resnet", "enc_dec": "enc_dec:width=32+fc+rank3"}
 MODELS = [SMALL.get(p.name, p.name) for k in ("backbones", "baselines") for p in list_plugins(k)]
+MODELS = [model for model in MODELS if "images" not in Model.named(model).needs]  # see test_voxels
 
 
 def briefly(model, cohort, **options):

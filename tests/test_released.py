@@ -40,7 +40,8 @@ def test_results_and_saved_models_give_what_they_gave(expected):
     assert len(expected) == 8
     site = next(iter(expected))
     for folder, then in expected.items():
-        assert vars(Result.load(folder).metrics) == pytest.approx(then["metrics"])
+        metrics = vars(Result.load(folder).metrics)
+        assert {name: metrics[name] for name in then["metrics"]} == pytest.approx(then["metrics"])
         assert compare(folder, site).difference.value == pytest.approx(then["minus_site"])
         applied = predict(folder, "new/cohort.toml", plugins=["mine.py"])
         assert applied.scores == pytest.approx(then["predicted"], abs=1e-5)

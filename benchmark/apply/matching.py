@@ -120,4 +120,6 @@ def _same_scans(cohort: Cohort, trainings: list[Training]) -> NDArray[np.bool_]:
         if marks:
             known |= np.isin(marks, training.scans)
         seen[model, rows[known]] = True
+        if digests := {*training.images}:
+            seen[model] |= [any(i.digest in digests for i in s.images) for s in cohort.subjects]
     return seen

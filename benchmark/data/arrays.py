@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from ...registry import BenchError, Cohort, Run, Subject
 from ...registry.io import Scan, Sheet, is_missing
-from ...registry.io.cells import column_key
+from ...registry.io.cells import column_key, word
 from ...registry.io.sheets import sheet_of
 from ...registry.io.signals import signals, without_padding
 from .draft import columns
-from .participants import EVERY_COLUMN, Participants, word
+from .participants import EVERY_COLUMN, Participants
 from .roster import Roster
 
 ROW = "row of participants"

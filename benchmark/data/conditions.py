@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ...registry import BenchError, Cohort, suggest
-from ...registry.io.cells import NUMBER
-from .roster import level
+from ...registry.io.cells import NUMBER, level
 
 SIGNS = {
     "<=": operator.le, ">=": operator.ge, "!=": operator.ne,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...registry import BenchError
 from ...registry.io import Row, read_sheet
-from ...registry.io.cells import column_key, tidy
+from ...registry.io.cells import column_key, word
 from ...registry.paths import user_path
 from .toml_files import Table
 
@@ -85,10 +85,6 @@ class Participants(Table, frozen=True):
                 raise BenchError(
                     f"The {role} column, {column!r}, cannot be a phenotype or motion too."
                 )
-
-
-def word(cell: str) -> str:
-    return tidy(cell).casefold().rstrip(".")
 
 
 def fits(row: Row, wanted: Values) -> bool:

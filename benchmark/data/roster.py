@@ -8,17 +8,13 @@ from dataclasses import replace
 
 from ...registry import BenchError
 from ...registry.io import Person, Row, Scan, is_missing
-from ...registry.io.cells import NUMBER
+from ...registry.io.cells import NUMBER, level, word
 from .missing_codes import has_codes, likely_codes
-from .participants import Participants, check_found, fits, word
+from .participants import Participants, check_found, fits
 from .people import Visit, agreed, by_person, visits_of
 
 MAX_LEVELS = 12
 ONE_SITE = "all"
-SPELLINGS = {
-    "male": "m", "female": "f", "right": "r", "left": "l", "y": "yes", "n": "no",
-    "true": "yes", "false": "no",
-}  # fmt: skip
 
 
 class Roster:
@@ -171,10 +167,6 @@ def _mean(visits: list[Visit], column: str) -> float:
     rows = (agreed(visit.rows, column, lambda row: row.number(column)) for visit in visits)
     known = [row.number(column) for row in rows if row]
     return statistics.fmean(known) if known else math.nan
-
-
-def level(cell: str) -> str:
-    return SPELLINGS.get(word(cell), word(cell))
 
 
 def _levels(rows: list[Row], name: str) -> list[str]:

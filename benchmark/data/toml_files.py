@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import inspect
@@ -16,9 +16,7 @@ NOUNS = {
     "str": "text in quotes", "int": "a whole number", "float": "a number", "bool": "true or false",
     "object": "a table", "array": "a list",
 }  # fmt: skip
-
-T = TypeVar("T")
-Many = Annotated[list[T], msgspec.Meta(min_length=1)]
+type Many[T] = Annotated[list[T], msgspec.Meta(min_length=1)]
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,7 +32,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             raise BenchError(f"Cannot read {path} as TOML: {error}") from error
 
 
-def convert(content: dict[str, Any], kind: type[T], where: str) -> T:
+def convert[T](content: dict[str, Any], kind: type[T], where: str) -> T:
     content = _shaped(content, inspect.type_info(kind), where)
     try:
         return msgspec.convert(content, kind)

@@ -56,9 +56,13 @@ def as_text(cell: object) -> object:
     return f"'{cell}" if formula else cell
 
 
-def toml_line(key: str, value: object, comment: str = "") -> str:
+def toml_line(key: str | list[str], value: object, comment: str = "") -> str:
+    """A `key` that is a list names the tables that it lies in, too."""
     text = json.dumps(value, ensure_ascii=False)  # which is TOML too, for scalars and their lists
-    key = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else json.dumps(key, ensure_ascii=False)
+    key = ".".join(
+        part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else json.dumps(part, ensure_ascii=False)
+        for part in ([key] if isinstance(key, str) else key)
+    )
     return f"{key} = {text}  {toml_comment(comment)}" if comment else f"{key} = {text}"
 
 

@@ -309,7 +309,8 @@ def _suite(name: str, summary: Summary) -> Iterator[str]:
             keys[f"recipe.{key}"] = spell(value) if value is None else value
         if grid:
             keys |= {"choose_by": grid.choose_by, **grid.axes}
-        yield from ("\n[[grid]]", *(toml_line(key, value) for key, value in keys.items()))
+        yield "\n[[grid]]"
+        yield from (toml_line(key.split("."), value) for key, value in keys.items())
 
 
 def _folded(title: str, table: Table) -> str:

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from ..runs.formats import digest
 from ..runs.record import CohortRecord, GridRecord, Record
@@ -11,8 +10,6 @@ from ..stats.significance import NO_VERDICT, Difference, holm
 from .summary import Group, Headcount, Row, Summary
 
 FIRST = "first"
-
-T = TypeVar("T")
 Compare = Callable[[Row, Row], Difference | None]  # None where a row's scores are not at hand
 
 
@@ -63,7 +60,7 @@ def marks(row: Row) -> tuple[str, str]:
     return chance, row.difference.verdict if row.difference else NO_VERDICT
 
 
-def distinct_names(
+def distinct_names[T](
     items: Sequence[T], name: Callable[[T], object], details: Sequence[Callable[[T], str]]
 ) -> list[str]:
     """For each item, the details that tell it from others of its name. Most need none."""

@@ -173,6 +173,7 @@ def upgraded_summary(stored: dict[str, Any], entries: dict[str, Entry]) -> Summa
         # A row has all of its record but the hashes, which only its scores file has.
         known = {"key": row["file"][-17:-5], "protocol": 1, "preset": None, "source": None}
         fields = known | {k: v for k, v in (stored | row).items() if k in Record.__annotations__}
+        del fields["tested"]  # which was a count of people
         entry = entries.get(row["file"])
         record = entry.record if entry else upgraded_record(fields, row["random"])
         kept = {key: value for key, value in row.items() if key in Row.__annotations__}

@@ -9,7 +9,6 @@ import functools
 import hashlib
 import importlib.util
 import inspect
-import pickle
 import sys
 import uuid
 from collections import defaultdict
@@ -156,7 +155,7 @@ class _Reach:
         if wrapped := getattr(value, "__wrapped__", None):
             return self.describe(wrapped)
         try:
-            parts = value.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+            parts = value.__reduce_ex__(4)  # from protocol 5 on, an array gives only a buffer
         except Exception as error:  # an open file, a lock, a connection
             raise _Unreadable from error
         if isinstance(parts, str) or inspect.isbuiltin(value):

@@ -194,6 +194,7 @@ class Experiment:
             origin="object" if model.spec.base.entry.origin == UNNAMED else "name",
             tested=data.tested,
             trained=data.trained,
+            short_name=None if (short := model.spec.short_name) == model.spec.name else short,
         )
         if self.draws is not None:
             return dataclasses.replace(record, key=digest([record.key, [*self.draws]]))

@@ -95,7 +95,7 @@ def _null_scores(
     return found
 
 
-def training_of(data: SplitCohort, fold: int) -> Training:
+def training_of(data: SplitCohort, fold: int, images: bool = False) -> Training:
     cohort, rows = data.cohort, (*data.folds[fold].train, *data.folds[fold].validation)
     known, test = [cohort.subjects[row] for row in rows], data.request.test
     values = {n: {s.phenotypes[n] for s in known if n in s.phenotypes} for n in cohort.phenotypes}
@@ -109,6 +109,7 @@ def training_of(data: SplitCohort, fold: int) -> Training:
         test_data=test.data if test else None,
         test_data_dir=test.data_dir if test else None,
         excerpts=[excerpt for row in rows for excerpt in data.excerpts[row]],
+        images=[image.digest for subject in known for image in subject.images] if images else [],
         levels={name: list(words) for name, words in cohort.levels.items()},
         codes={name: sorted(own) for name, own in values.items() if len(own) == 2},
     )

@@ -10,15 +10,13 @@ import json
 import types
 import typing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ...registry import BenchError
 
 FORMAT = 2
-
-T = TypeVar("T")
 
 
 def encode(content: Any, indent: int | None = None) -> bytes:
@@ -48,7 +46,7 @@ def plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 
 
-def typed(kind: type[T], value: Any, name: str = "it") -> T:
+def typed[T](kind: type[T], value: Any, name: str = "it") -> T:
     """`value`, from JSON, as a `kind`. What does not fit is a ValueError that names the field."""
     origin, inner = typing.get_origin(kind), typing.get_args(kind)
     converted: Any = value

@@ -96,7 +96,11 @@ class Job:
         recipe = self.experiment.model.recipe
         context = JobContext(self.seed, self.fold, device, report, self.scratch, recipe=recipe)
         job, state = fit_and_score(self.experiment, context)
-        training = None if self.experiment.draws else training_of(self.experiment.data, self.fold)
+        training = (
+            None
+            if self.experiment.draws
+            else training_of(self.experiment.data, self.fold, "images" in self.experiment.inputs)
+        )
         save_job(self.place, job, state, training, force)
         for pattern in ("predictions-*.csv", "curves-*.png", "null-*") if force else ():
             for outdated in self.folder.glob(pattern):

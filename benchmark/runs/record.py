@@ -106,6 +106,7 @@ class Record:
     origin: Literal["name", "object", "supplied"] = "name"
     tested: str | None = None  # as `test`, but whoever was trained on
     trained: int | None = None  # how many subjects a fold is fitted to, on average
+    short_name: str | None = None  # where it adds parts to a preset
 
     @property
     def keys(self) -> set[str]:
@@ -130,7 +131,7 @@ class Record:
         """Its preset or its name, and what was changed in how it trains."""
         changes = [f"{key}={spell(value)}" for key, value in self.changes.items()]
         changes += [f"kernel {name}" for name in self.kernels]
-        name = self.preset or self.model
+        name = self.preset or self.short_name or self.model
         return f"{name} [{' '.join(changes)}]" if changes else name
 
     @property

@@ -79,6 +79,7 @@ class Training:
     excerpts: list[str] = field(default_factory=list)  # of each run, to find it under another id
     levels: dict[str, list[str]] = field(default_factory=dict)  # of phenotypes given as words
     codes: dict[str, list[float]] = field(default_factory=dict)  # of those with just two numbers
+    images: list[str] = field(default_factory=list)  # their digests, if the model read them
     test_data: str | None = None
     test_data_dir: str | None = None
     scans: list[str] = field(default_factory=list)  # what format 1 has in place of excerpts

@@ -59,6 +59,7 @@ class Choice:
             former_key=digest([former_keys, choose_by]) if all(former_keys) else None,
             model=f"{self.grid.model} (chosen among {ranges})",
             preset=None,
+            short_name=None,
             parts={},
             changes={k: v for k, v in records[0].changes.items() if f"recipe.{k}" not in varied},
             grid=GridRecord(

@@ -10,7 +10,9 @@ from ...registry import Recipe
 
 
 class Adam:
-    def __init__(self, parameters: Sequence[Tensor], recipe: Recipe, replayed: bool = False) -> None:
+    def __init__(
+        self, parameters: Sequence[Tensor], recipe: Recipe, replayed: bool = False
+    ) -> None:
         self.parameters, self.recipe = list(parameters), recipe
         self.means = [torch.zeros_like(p) for p in parameters]
         self.squares = [torch.zeros_like(p) for p in parameters]

@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -25,8 +25,6 @@ from .threads import workers
 CHUNK_TOKENS = 2000
 SMALL_NETWORK, ITS_CHUNKS = 150_000, 3  # weights. On crops, such a network needs larger chunks.
 
-T = TypeVar("T")
-
 
 class Engine(contextlib.ExitStack):
     """Use it in a `with` block, which holds the CPU's workers or CUDA's graphs.
@@ -46,7 +44,9 @@ class Engine(contextlib.ExitStack):
         self._chunked = device.type == "cpu" and not self.interacts
         small = network.reads == "crops" and sum(p.numel() for p in self.parameters) < SMALL_NETWORK
         self._chunk_tokens = CHUNK_TOKENS * (ITS_CHUNKS if small else 1)
-        self.replays = device.type == "cuda" and should_replay(recipe, network, module, self.kernels)
+        self.replays = device.type == "cuda" and should_replay(
+            recipe, network, module, self.kernels
+        )
         self._pool: Executor | None = None
         self._own_loss = module.loss if isinstance(module, HasLoss) else None
 
@@ -135,7 +135,7 @@ class Engine(contextlib.ExitStack):
         with self.kernels.active(), autocast:
             yield
 
-    def _over_chunks(
+    def _over_chunks[T](
         self,
         work: Callable[[slice], Any],
         batch: Batch,

@@ -105,7 +105,7 @@ def _fit(features: Array, labels: Array, classifier: Classifier, c: float) -> tu
     from sklearn.svm import SVC
 
     if classifier == "logistic":
-        fitted = LogisticRegression(C=c, tol=1e-6, max_iter=2000).fit(features, labels)
+        fitted = LogisticRegression(alpha=1 / c, tol=1e-6, max_iter=2000).fit(features, labels)
         return fitted.coef_[0], fitted.intercept_[0]
     fitted = SVC(C=c, kernel="precomputed").fit(features @ features.T, labels)
     return fitted.dual_coef_[0] @ features[fitted.support_], fitted.intercept_[0]

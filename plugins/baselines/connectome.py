@@ -48,7 +48,7 @@ class Correlation(Connectome):
 
     version = 1
     deterministic = True
-    measure = "corr"
+    kind = "correlation"
 
 
 class Partial(Connectome):
@@ -56,7 +56,7 @@ class Partial(Connectome):
 
     version = 1
     deterministic = True
-    measure = "partial"
+    kind = "partial"
 
 
 class Tangent(Connectome):
@@ -64,5 +64,5 @@ class Tangent(Connectome):
 
     version = 1
     deterministic = True
-    measure = "tangent"
+    kind = "covariance"
     citation = f"Varoquaux et al. 2010; {Connectome.citation}"

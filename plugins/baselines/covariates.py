@@ -30,7 +30,8 @@ class Covariates:
         known = train + validation
         self.scaler = Scaler.fit(self.measures(known))
         self.sites: list[str] = np.unique(known.sites).tolist() if known.has("site") else []
-        fitted = LogisticRegression(C=self.c, max_iter=1000).fit(self.design(known), known.labels)
+        fitted = LogisticRegression(alpha=1 / self.c, max_iter=1000)
+        fitted.fit(self.design(known), known.labels)
         self.weights, self.intercept = fitted.coef_[0], float(fitted.intercept_[0])
 
     def predict(self, subjects: Subjects) -> NDArray[np.float64]:

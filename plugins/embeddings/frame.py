@@ -29,7 +29,7 @@ class Frame:
     """How strongly a frame shows each of many learned patterns of ROIs, whatever their sign."""
 
     units: Annotated[int, Between(2, 4096)] = 256
-    dropout: Rate = 0.5  # of the ROIs, and of the patterns
+    dropout: Rate = 0.7  # of the ROIs, and of the patterns
 
     version = 1
     axes = ("time",)

@@ -33,6 +33,10 @@ class SklearnModel(OnFeatures):
     """Without a `template`, it can only restore a saved one."""
 
     template: ClassVar[Any] = None
+    measure: ClassVar[str] = "corr"  # one of FEATURES
+
+    def __init__(self) -> None:
+        self.kind = MATRICES.get(self.measure, self.kind)
 
     def measured(self, subjects: Subjects) -> Any:
         if self.measure == "series":

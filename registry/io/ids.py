@@ -57,7 +57,8 @@ def offset_problem(files: Collection[str], rows: Collection[str]) -> str | None:
     first = min(ours)
     counted = first <= 1 and ours == {*range(first, first + len(ours))}
     shifted = any({number + step for number in ours} <= theirs for step in (1, -1))
-    if not (shifted or (counted and (len(ours) == len(theirs) or first not in {1, *theirs}))):
+    from_zero = first == 0 and 0 not in theirs and (1 in theirs or not theirs <= ours)
+    if not (shifted or (counted and (len(ours) == len(theirs) or from_zero))):
         return None
     return (
         f"The files are numbered {first} to {max(ours)}, and the sheet's ids run from "

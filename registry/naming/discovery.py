@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import BenchError, suggest
 from ..paths import user_path
@@ -26,14 +26,12 @@ KINDS = (*MODEL_KINDS, "datasets", "splits", "kernels")
 
 # Built-ins that came after the first release. A user's plugin may have had the name first.
 GIVE_WAY = {
-    "bqn", "cnn3d_like", "cnn4d_like", "combat", "compact_transformer", "deconfound", "em_mi_like",
-    "frame", "gcn", "sex", "spectrum", "staae_like", "trans3d_like",
+    "bqn", "cnn3d_like", "cnn4d_like", "combat", "compact", "compact_transformer", "deconfound",
+    "em_mi_like", "frame", "gcn", "sex", "spectrum", "staae_like", "trans3d_like",
 }  # fmt: skip
 
 FILE_MODULE = "boldbench_file_"
 UNNAMED = "an object in this program"
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ _registered: dict[tuple[str, str, str], Entry] = {}
 _helpers: dict[str, tuple[Path, bytes]] = {}  # the user's modules that plugin files have imported
 
 
-def register(kind: str, name: str) -> Callable[[T], T]:
+def register[T](kind: str, name: str) -> Callable[[T], T]:
     """Mark a class as a plugin, in a file given to `--plugin` or in a running program."""
     check_kind(kind)
     if not WORD.fullmatch(name):

@@ -21,7 +21,7 @@ PEERS = {
     "corr": LogisticRegressionCV(
         Cs=STRENGTHS, cv=ShuffleSplit(1, test_size=0.2, random_state=0), scoring="neg_log_loss"
     ),
-    "corr:c=10": LogisticRegression(C=10),
+    "corr:c=10": LogisticRegression(alpha=0.1),
 }
 
 

@@ -13,7 +13,9 @@ DEVICE = choose_device("auto")
 
 def timed(benchmark, name, step):
     benchmark.group = f"step of {name}"
-    benchmark.pedantic(clock.seconds, (step, DEVICE), rounds=5, warmup_rounds=1 if DEVICE.type == "cpu" else 4)
+    benchmark.pedantic(
+        clock.seconds, (step, DEVICE), rounds=5, warmup_rounds=1 if DEVICE.type == "cpu" else 4
+    )
     return step()
 
 

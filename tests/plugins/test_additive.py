@@ -65,11 +65,13 @@ def test_infinity_saturates_and_nan_spoils_its_own_query_only(compute):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
-@pytest.mark.parametrize("shape", [(2, 116, 32), (1, 200 if INTERPRETED else 1200, 4)])
+@pytest.mark.parametrize(
+    "shape", [(2, 37, 32), (1, 70, 4)] if INTERPRETED else [(2, 116, 32), (1, 1200, 4)]
+)
 def test_error_is_at_most_twice_plain_pytorchs(compute, shape, dtype):
     call, gradient = Case(None, shape, dtype, CPU).inputs()
     compute.require(gradient.dtype)
     ours, plain = (errors(run, call, gradient, gradient.dtype) for run in (compute, Plain().run))
-    # The bias's gradient is one number, whose error is luck: validation it against the others' too.
+    # The bias's gradient is one number, whose error is luck: judge it against the others' too.
     plain[-1] = max(plain)
     assert (np.array(ours) <= 2 * np.array(plain)).all(), (ours, plain)

@@ -9,8 +9,12 @@ from boldbench.benchmark.runs.model import Model
 from boldbench.registry import Subjects
 
 COUPLED = "demo:subjects=150,rois=12,frames=80,sites=1,effect_in=connectivity"
-# For a network that must learn from nothing what a correlation is.
-MANY = "demo:subjects=400,rois=8,frames=48,sites=1,effect=3,effect_in=connectivity"
+# These must learn from nothing what a correlation is.
+STRONG = "demo:sites=1,effect=3,effect_in=connectivity"
+COHORTS = {
+    "deepfmri": f"{STRONG},subjects=600,rois=4,frames=32",
+    "fcnet": f"{STRONG},subjects=450,rois=12,frames=48",
+}
 SMALL = "width=32,hidden=64,heads=2,depth=1"
 FAST = "logit+tuned:lr=0.005,repeats=6"
 # Sizes and rates at which a few hundred steps are enough.
@@ -27,10 +31,10 @@ SEE_CONNECTIVITY = {
     "timm:model=test_resnet": {"epochs": 12, "lr": 3e-3},
     "fc_hat_like:neighbours=3,clusters=3": {"epochs": 15},
     "stcal_like:width=16": {"epochs": 10, "lr": 5e-3, "repeats": 4, "random_sign": True},
-    "deepfmri": {"epochs": 8, "lr": 5e-4, "crop": 32, "repeats": 4, "random_sign": True},
+    "deepfmri": {"epochs": 6, "crop": 16, "repeats": 6, "batch_size": 64, "patience": None},
     "gcn": {"epochs": 8, "lr": 1e-3},
     "bqn": {"epochs": 15, "lr": 3e-3},
-    "fcnet": {"epochs": 5},
+    "fcnet": {"epochs": 3, "crop": 32, "repeats": 2},
 }
 NETWORKS = [
     plugin.name
@@ -42,7 +46,7 @@ NETWORKS = [
 
 @pytest.mark.parametrize("model", SEE_CONNECTIVITY)
 def test_a_network_that_can_see_connectivity_finds_the_effect(model):
-    data = MANY if model == "deepfmri" else COUPLED
+    data = COHORTS.get(model, COUPLED)
     result = run(model, data, recipe=SEE_CONNECTIVITY[model], phenotypes=False)
     assert result.metrics.auc > 0.75
 

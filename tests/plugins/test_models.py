@@ -118,7 +118,7 @@ def test_the_linear_classifier_is_scikit_learns_on_the_features_themselves():
     features, labels = rng.normal(3, 2, size=(50, 5000)), np.arange(50) % 2
     centred = features - features.mean(0)
     scale = np.sqrt((centred**2).sum(1).mean())
-    theirs = LogisticRegression(C=30, tol=1e-9).fit(centred / scale, labels)
+    theirs = LogisticRegression(alpha=1 / 30, tol=1e-9).fit(centred / scale, labels)
     new = rng.normal(3, 20, size=(9, 5000))
     expected = theirs.predict_proba((new - features.mean(0)) / scale)[:, 1]
     ours = fit_linear(features, labels, 40, "logistic", c=30)
@@ -242,7 +242,7 @@ def test_the_path_of_strengths_is_scikit_learns_at_each(columns, cases):
     fitting, held_out = principal_axes(rows[:60], rows[60:])
     found = held_out @ logistic_path(fitting, labels, STRENGTHS)
     for strength, own in zip(STRENGTHS, found.T, strict=True):
-        theirs = LogisticRegression(C=strength, solver="newton-cholesky", tol=1e-12)
+        theirs = LogisticRegression(alpha=1 / strength, solver="newton-cholesky", tol=1e-12)
         np.testing.assert_allclose(
             own, theirs.fit(rows[:60], labels).decision_function(rows[60:]), atol=5e-3
         )

@@ -60,6 +60,7 @@ def test_every_launch_compiles_within_shared_memory(monkeypatch, architecture, m
     name, compiled = "attention" if mask else "additive", []
 
     def launch(program, blocks, *arguments, **constants):
+        constants["enable_fp_fusion"] = True
         compiled.append(program.warmup(*arguments, grid=(blocks,), **constants))
 
     pretend(monkeypatch, architecture)

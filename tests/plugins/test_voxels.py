@@ -101,7 +101,7 @@ def test_images_stand_alone_or_beside_extracted_series_on_the_same_folds(scans):
     alone = run("cnn3d_like", "alone.toml", split="kfold2", recipe=BRIEF)
     assert alone.predictions.score == pytest.approx(voxels.predictions.score, abs=0.02)
     assert predict(alone, both).scores == pytest.approx(
-        alone.to_frame().sort_values("subject").score, abs=0.02
+        alone.to_frame().sort_values("subject").score, abs=1e-5
     )
     with pytest.raises(BenchError, match="has only images"):
         run("corr", "alone.toml")

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ....registry import BenchError
 from ....registry.io import Row, is_missing
-from ....registry.io.cells import column_key
+from ....registry.io.cells import column_key, word
 from ...output.tables import toml_comment, toml_line
 from ..cohort_file import FILL_IN
 from ..missing_codes import has_codes, likely_codes
-from ..participants import word
 from ..people import person_in
 from . import columns
 

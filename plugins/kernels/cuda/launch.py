@@ -34,7 +34,7 @@ def launch(program: Any, blocks: int, *arguments: Any, **constants: Any) -> None
     """Run on the device of the first argument. Under the interpreter that is the CPU."""
     first = arguments[0]
     with torch.cuda.device(first.device) if first.is_cuda else contextlib.nullcontext():
-        program[(blocks,)](*arguments, **constants)
+        program[(blocks,)](*arguments, **constants, enable_fp_fusion=True)
 
 
 def blocks(count: int, size: int) -> int:

@@ -132,7 +132,7 @@ def test_another_cohort_is_refused():
     cohort = load_cohort("demo:subjects=40,rois=8")
     result = run("corr", cohort)
     with pytest.raises(BenchError, match="made in Python"):
-        explain(result)
+        explain(result.folder)
     with pytest.raises(BenchError, match="fingerprint"):
         explain(result, data=dataclasses.replace(cohort, subjects=cohort.subjects[1:]))
 

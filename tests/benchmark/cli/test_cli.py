@@ -17,6 +17,7 @@ def test_json_is_alone_on_stdout(bench):
     }  # fmt: skip
     assert list(printed["metrics"]) == [
         "accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc", "auc_within_site",
+        "auc_matched",
     ]  # fmt: skip
     assert len(Path(printed["predictions"]).read_text().splitlines()) == 61
     assert json.loads(again.stdout) == printed | {"cached": True} != printed

@@ -47,7 +47,8 @@ def test_each_shortcut_is_found_where_it_was_planted():
     }
     for name, plant in plants.items():
         found = audit(changed(null, plant)).shortcuts
-        assert [key for key, metrics in found.items() if metrics.auc > 0.7] == [name]
+        measured = {key: one.auc for key, one in found.items() if not isinstance(one, str)}
+        assert [key for key, auc in measured.items() if auc > 0.7] == [name]
 
 
 def test_a_copy_is_found_when_rounded_rescaled_or_cut_and_nothing_else_is():

@@ -52,7 +52,7 @@ def test_a_page_ranks_marks_draws_and_says_what_it_lacks(bench):
         scored("corr").metrics.auc, abs=1e-6
     )
     assert page.index("| site ") < page.index("## With phenotypes") < page.index("| pheno ")
-    assert "`majority`, `tangent`, `motion`. To add them: bench sweep controls --data" in page
+    assert "`tangent`, `motion`. To add them: bench sweep controls --data" in page
     assert "Head motion is not controlled" in page
     pictures = re.findall(r"\]\((\S+\.png)\)", page)
     assert [Path(p).stem for p in pictures] == ["forest", "roc", "sites", "cost", "sweep-tangent.c"]

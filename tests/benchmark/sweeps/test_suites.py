@@ -31,8 +31,9 @@ def stand_in(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["transformer_paper", "sc_cnn_paper"])
 def test_a_paper_runs_to_its_end(name, stand_in, bench):
+    crop = 16 if name == "transformer_paper" else 32
     printed = bench(
-        f"sweep {name} --seed 0 --set epochs=1 --set crop=16 --jobs 0 --data-dir", stand_in
+        f"sweep {name} --seed 0 --set epochs=1 --set crop={crop} --jobs 0 --data-dir", stand_in
     )
     assert printed.exit_code == 0, printed.stdout
     assert "0 running, 0 failed, 0 left" in printed.stdout

@@ -218,7 +218,7 @@ def test_a_job_resumes_from_its_checkpoint_to_the_same_scores(model, monkeypatch
     real = trainer.Trainer._epoch
 
     def interrupted(self, *arguments):
-        epochs.append(len(arguments[-1].losses))
+        epochs.append(len(arguments[-1].epochs))
         if len(epochs) == 3:
             raise KeyboardInterrupt
         return real(self, *arguments)

@@ -74,7 +74,7 @@ def test_the_history_is_each_epochs_and_the_kept_one_is_marked():
     [
         ("mean_mlp", {"lr": 0, "epochs": 2}, symptoms.CONSTANT),
         ("mean_mlp", {"lr": 30, "epochs": 4}, symptoms.DIVERGED),
-        ("mean_mlp", {"epochs": 6, "lr": 0.001, "keep": "last"}, symptoms.IMPROVING),
+        ("mean_mlp", {"epochs": 2, "lr": 1e-5, "repeats": 20}, symptoms.IMPROVING),
         (TINY, {"lr": 0, "epochs": 1}, symptoms.ONE_CLASS),
     ],
 )

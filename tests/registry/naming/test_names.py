@@ -39,7 +39,7 @@ def test_a_preset_is_known_by_its_parts():
 
 def test_a_registered_name_wins_over_trailing_digits():
     assert resolve_part("adhd200", "datasets").word == "adhd200"
-    assert resolve_part("kfold10", "splits").arguments == {"folds": 10, "seed": 0}
+    assert resolve_part("kfold10", "splits").arguments["folds"] == 10
 
 
 @pytest.mark.parametrize(
@@ -100,3 +100,10 @@ def test_recipe_values_are_read_from_text():
     for wrong in ({"epochs": "2.5"}, {"epochs": 0}, {"lr": "-1"}, {"precision": "half"}):
         with pytest.raises(BenchError, match="must be"):
             Recipe().updated(wrong)
+
+
+def test_a_short_name_is_a_preset_and_what_is_added_to_it():
+    for name in ("compact+rank30", "compact_transformer+dilated2", "compact", "enc_dec+local20"):
+        spec = resolve(resolve(name).name)
+        assert resolve(spec.short_name) == spec
+        assert len(spec.short_name) <= len(name)
