@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .data.loading import load_cohort as load_cohort
     from .report.checking import check_leaderboard as check_leaderboard
     from .report.comparison import compare as compare
+    from .report.methods import methods as methods
     from .report.publish import leaderboard as leaderboard
     from .report.reading import read_leaderboard as read_leaderboard
     from .report.stored import list_results as list_results
@@ -43,6 +44,7 @@ _EXPORTS = {
     "data.loading": ["load_cohort"],
     "report.checking": ["check_leaderboard"],
     "report.comparison": ["compare"],
+    "report.methods": ["methods"],
     "report.publish": ["leaderboard"],
     "report.reading": ["read_leaderboard"],
     "report.stored": ["list_results"],

@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...registry import BenchError, Cohort
 from ...registry.io import id_key
 from ...registry.io.writing import save_file
+from ..output.drawing import save_figure
 from ..output.tables import Table, csv_text, markdown_text
 from ..output.words import figure
 from ..runs.key import unchecked_note
@@ -48,6 +49,8 @@ def conclusion(found: Explanation) -> str:
 
 
 def write_report(found: Explanation, shown: list[int]) -> None:
+    for stale in found.report.parent.glob("edges-brain.*") if found.report.exists() else ():
+        stale.unlink()  # of an earlier report, since this one may have no stable edge
     parts = [*_introduction(found), *_rois(found)]
     if found.edges is not None:
         parts += _edges(found, found.edges)
@@ -99,10 +102,12 @@ def _edges(found: Explanation, edges: Importance) -> Iterator[str]:
     regions, ends = found.regions, np.column_stack(np.tril_indices(len(found.cohort.rois), -1))
     yield "## Edges"
     yield f"{edges.stable.sum()} of {len(ends):,} edges are stable, by the same rule."
-    if regions.coordinates is not None:
-        strongest = edges.order[: 2 * TOP]
-        drawn = pictures.connectome(ends[strongest], edges.value[strongest], regions.coordinates)
-        yield _picture(found, "edges-brain", f"The {len(strongest)} strongest edges", drawn)
+    stable = edges.order[edges.stable[edges.order]][: 2 * TOP]
+    if not len(stable):
+        yield "So none is drawn. The table lists the largest values, which chance could have given."
+    elif regions.coordinates is not None:
+        drawn = pictures.connectome(ends[stable], edges.value[stable], regions.coordinates)
+        yield _picture(found, "edges-brain", f"The {len(stable)} strongest stable edges", drawn)
     names = np.array(regions.names)[ends]
     yield _top(["ROI", "ROI"], names, edges)
     ids, strongest = np.array(found.cohort.rois)[ends], edges.order[:MOST_EDGES]
@@ -123,7 +128,7 @@ def _attention(
     if source.kind == "kept":
         yield f"## How often each ROI is kept, in {markdown_text(source.layer)}"
         yield "The share of queries and heads whose mask keeps the ROI as a key."
-        yield _picture(found, file, "The share kept", pictures.shares(groups))
+        yield _picture(found, file, "The share kept", pictures.shares(groups, names))
         columns = (
             found.cohort.rois,
             names,
@@ -147,7 +152,12 @@ def _attention(
     chosen = {f"{subjects[p].id} ({'case' if labels[p] else 'control'})": maps[p] for p in shown}
     sides = ["ROI" if size == len(names) else "Frame" for size in maps.shape[1:]]
     yield _picture(
-        found, file, f"{title} by group and subject", pictures.heat(groups, chosen, sides)
+        found,
+        file,
+        f"{title} by group and subject",
+        pictures.heat(
+            groups, chosen, sides, names, "Weight" if source.kind == "co-attention" else "Gate"
+        ),
     )
     queries = found.cohort.rois if sides[0] == "ROI" else range(maps.shape[1])
     keys = found.cohort.rois if sides[1] == "ROI" else range(maps.shape[2])
@@ -184,6 +194,8 @@ def _table(
     return f"[{name}.csv]({name}.csv)"
 
 
-def _picture(found: Explanation, name: str, caption: str, png: bytes) -> str:
-    save_file(found.report.with_name(f"{name}.png"), png)
-    return f"![{caption}]({name}.png)"
+def _picture(found: Explanation, name: str, caption: str, drawn: Any) -> str:
+    save_figure(drawn, found.report.parent, name)
+    return (
+        f"![{caption}]({name}.png)\n\n{caption}. For print: [PDF]({name}.pdf), [SVG]({name}.svg)."
+    )

@@ -41,5 +41,6 @@ for command in (
     models.run, models.list_, models.describe, models.check_plugin, data.data, kernels.kernels,
     sweeps.sweep, sweeps.status, reports.compare, reports.leaderboard,
     saved.explain, saved.predict, elsewhere.folds, elsewhere.import_, reports.results,
+    reports.export, reports.methods,
 ):  # fmt: skip
     bench.add_command(command)

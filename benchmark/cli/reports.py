@@ -72,3 +72,26 @@ def results(results: str, plugins: tuple[str], as_json: bool) -> None:
     found = list_results(results)
     rows = [vars(one) | {"folder": str(one.folder)} for one in found]
     output.report(as_json, rows.copy, report_views.stored_view(found))
+
+
+@click.command(cls=common.Command)
+@click.argument("page")
+@click.option(
+    "--row", "rows", multiple=True, metavar="NAME", help="Only this row. Repeat it for more."
+)
+@click.option("--out", default="figures", metavar="DIR", help="[default: figures]")
+def export(page: str, rows: tuple[str, ...], out: str) -> None:
+    """Write a leaderboard PAGE's figures as PNG, PDF and SVG, and its tables as LaTeX."""
+    from ..report.reading import read_leaderboard
+
+    click.echo("\n".join(map(str, read_leaderboard(page).export(out, rows))))
+
+
+@click.command(cls=common.Command)
+@click.argument("result", type=click.Path())
+@common.plugins
+def methods(result: str, plugins: tuple[str]) -> None:
+    """Print a methods paragraph and its BibTeX. RESULT is the folder of a predictions file."""
+    from ..report import methods
+
+    click.echo(methods.methods(result, plugins))

@@ -2,11 +2,15 @@
 
 import io
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+
+from ...registry.io.writing import save_file
 
 STYLE = {
     "text.parse_math": False, "font.size": 9, "legend.frameon": False,
     "axes.spines.top": False, "axes.spines.right": False,
+    "pdf.fonttype": 42, "svg.hashsalt": "boldbench",  # fonts that journals take, and fixed ids
 }  # fmt: skip
 BLUE, GREY, AMBER = "#0b5cad", "#777777", "#c8791a"
 
@@ -35,6 +39,18 @@ def as_png(figure: Any, stamp: str = "boldbench") -> bytes:
     with _styled():
         figure.savefig(file := io.BytesIO(), metadata={"Software": stamp})
     return file.getvalue()
+
+
+def save_figure(figure: Any, folder: Path, name: str) -> list[Path]:
+    """As PNG, and for print as PDF and SVG."""
+    paths = [folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "svg")]
+    save_file(paths[0], as_png(figure))
+    figure.set_layout_engine("none")  # which has been found, and is most of a drawing's time
+    for path, undated in zip(paths[1:], ({"CreationDate": None}, {"Date": None}), strict=True):
+        with _styled():
+            figure.savefig(file := io.BytesIO(), format=path.suffix[1:], dpi=300, metadata=undated)
+        save_file(path, file.getvalue())
+    return paths
 
 
 def _styled() -> Any:

@@ -11,6 +11,7 @@ LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
     "–": "--", "±": r"$\pm$", "\n": " ", "\r": " ",
+    "†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}",
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
 }  # fmt: skip
 
@@ -30,11 +31,14 @@ class Table:
         """It needs the booktabs package."""
         columns = "l" * self.text_columns + "r" * (len(self.headings) - self.text_columns)
         head, *body = (
-            " & ".join(cell.translate(str.maketrans(LATEX)) for cell in row) + r" \\"
-            for row in (self.headings, *self.rows)
+            " & ".join(map(latex_text, row)) + r" \\" for row in (self.headings, *self.rows)
         )
         lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+
+
+def latex_text(text: str) -> str:
+    return text.translate(str.maketrans(LATEX))
 
 
 def markdown_text(text: str) -> str:

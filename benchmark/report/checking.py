@@ -13,7 +13,8 @@ from ..output.words import figure
 from ..stats.metrics import METRICS
 from .entries import SCORES, checksum
 from .figures import learning_curves, page_figures
-from .markdown import INDEX, index, page_files
+from .index import INDEX, index
+from .markdown import page_files
 from .pages import Page, read_pages
 from .publish import use_cohort
 from .summary import Row, Summary

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..output.drawing import AMBER, BLUE, GREY, png, short
+from ..output.drawing import AMBER, BLUE, GREY, as_png, new_figure, short
 from ..runs.formats import digest
 from ..stats.resampling import LEVEL
 from ..stats.significance import ABOVE_CHANCE, NO_VERDICT, NOT_ABOVE_CHANCE
@@ -17,7 +17,7 @@ from .layout import TITLES, groups, long_name, name, on_gpu
 from .ranking import marks
 from .summary import Row, Summary
 
-STYLE = 4  # raise this when a drawing changes
+STYLE = 5  # raise this when a drawing changes
 CURVES, LABELLED = 6, 16  # ROC curves to a panel, and names on the plot of cost
 LABEL_LENGTH = 45  # characters, past which a label counts its names
 AXIS = "AUC within site"
@@ -41,8 +41,11 @@ class Figure:
     def is_drawn(self, path: Path) -> bool:
         return path.is_file() and self.stamp in path.read_bytes()
 
+    def drawn(self) -> Any:
+        return new_figure(self.size, lambda canvas: self.draw(canvas, self.content))
+
     def png(self) -> bytes:
-        return png(self.size, lambda canvas: self.draw(canvas, self.content), self.stamp.decode())
+        return as_png(self.drawn(), self.stamp.decode())
 
 
 def page_figures(summary: Summary) -> list[Figure]:
@@ -57,7 +60,7 @@ def page_figures(summary: Summary) -> list[Figure]:
         for t, own in tables.items()
     }
     curves = {
-        t: [(name(r), r.roc) for r in own[:CURVES]]
+        t: [(f"{short(name(r))}: {r.value:.3f}", r.roc) for r in own[:CURVES]]
         for t, own in tables.items()
         if own[0].group == "ranked"
     }
@@ -191,7 +194,8 @@ def _roc(canvas: Any, tables: dict[str, list[Any]]) -> None:
     for axes, (title, rows) in zip(panels, tables.items(), strict=True):
         axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1)
         lines = [axes.plot(np.linspace(0, 1, len(curve)), curve)[0] for _, curve in rows]
-        axes.legend(lines, [short(label) for label, _ in rows], loc="lower right", fontsize=7)
+        labels = [label for label, _ in rows]
+        axes.legend(lines, labels, title=AXIS, loc="lower right", fontsize=7, title_fontsize=7)
         axes.set(title=title, xlabel="1 − specificity, within site", ylabel="Sensitivity")
 
 

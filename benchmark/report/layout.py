@@ -2,6 +2,7 @@
 
 import shlex
 import statistics
+from collections.abc import Sequence
 
 from ...registry.naming.names import spell
 from ..output.tables import Table, csv_text
@@ -21,6 +22,13 @@ GROUPS: dict[Group, str] = {
     "lacks seeds": ", with seeds missing: not ranked",
     "grid member": ", members of a grid: not ranked",
 }
+
+# A page shows the first of these, and folds the second away.
+MAIN = ("Inputs", "Chance", "Against the first", "AUC within site", "95%", "Matched AUC")
+FURTHER = (
+    "Seeds", "AUC across sites", "Acc.", "Bal. acc.", "Sens.", "Spec.", "Weights", "Training",
+)  # fmt: skip
+TEXT = ("Model", "Inputs", "Chance", "Against the first")
 
 
 def groups(summary: Summary) -> dict[str, list[Row]]:
@@ -50,16 +58,15 @@ def on_gpu(row: Row) -> bool:
     return not (row.device or "cpu").startswith("cpu")
 
 
-def ranking(rows: list[Row]) -> Table:
-    cells = [_cells(row) for row in rows]
-    if not any(row.first for row in rows):
-        for own in cells:
-            del own["Against the first"]
-    if not any(row.metric("auc_matched") for row in rows):
-        for own in cells:
-            del own["Matched AUC"]
-    headings = list(cells[0])
-    return Table(headings, [[*own.values()] for own in cells], headings.index("AUC within site"))
+def ranking(rows: list[Row], columns: Sequence[str] = (*MAIN, *FURTHER)) -> Table:
+    """Without the columns that would say nothing."""
+    empty = {
+        "Against the first": not any(row.first for row in rows),
+        "Matched AUC": not any(row.metric("auc_matched") for row in rows),
+    }
+    headings = ["Model", *(column for column in columns if not empty.get(column))]
+    cells = [[own[heading] for heading in headings] for own in map(_cells, rows)]
+    return Table(headings, cells, sum(heading in TEXT for heading in headings))
 
 
 def _cells(row: Row) -> dict[str, str]:

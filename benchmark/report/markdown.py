@@ -5,10 +5,9 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...registry.naming.names import spell
 from ..data.request import is_cohort_file
-from ..output.tables import Table, markdown_text, toml_line
-from ..output.words import counted, figure, numbered
+from ..output.tables import markdown_text
+from ..output.words import counted, numbered
 from ..stats.significance import (
     ABOVE_CHANCE,
     ALIKE,
@@ -19,158 +18,120 @@ from ..stats.significance import (
 )
 from ..sweeps.suite import Reported, Suite
 from ..sweeps.suite_file import built_in_suites, load_suite
-from . import layout
-from .figures import Figure, learning_curves
-from .ranking import distinct_names
+from . import latex, layout
+from .figures import Figure
+from .finding import findings
+from .page_suite import suite_lines
 from .summary import Row, Summary
 
-INDEX, INDEX_SIGNATURE = "README.md", "`bench leaderboard` writes these pages."
 CONTROLS = ("majority", "site", "sex", "pheno", "tangent", "motion")
-LATEX_SIGNS = str.maketrans({"†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}"})
 KEY = f"""\
-Rows are ranked by the **AUC within site**: how often a case scores above a control from the same \
-site, so that knowing the scanner earns nothing. Each row gets two paired tests, at 5%.
+**AUC within site** is how often a case scores above a control from the same site, so recognising \
+the scanner earns nothing. 0.5 is chance, and the 95% interval is over subjects.{{matched}} \
+Each row has two tests, at 5%:
 
-- Chance: **{ABOVE_CHANCE}** if the AUC is significantly above 0.5, and else **{NOT_ABOVE_CHANCE}**.
-- Against the first row of its table: **worse** if it is significantly lower. If it is not, it is \
-**{ALIKE}** where the test could have detected a difference of {MARGIN}, \
-and else **{INCONCLUSIVE}**. \
-The first row is first partly by luck.
-- Where Holm's correction for the table's many rows changes an answer, both p-values are given.
-- The 95% interval is over subjects, and ± is the standard deviation over seeds. Training is the \
-time for all the folds of one seed, on a CPU unless it says GPU."""
-MATCHED = (
-    "\n- The **matched AUC** counts only the pairs that also agree on {}, which then earns nothing."
+- **Chance:** {ABOVE_CHANCE}, or {NOT_ABOVE_CHANCE}.
+- **Against the first** row, which is first partly by luck: worse, if it is significantly lower. \
+Otherwise it is {ALIKE} if the test could have detected a difference of {MARGIN}, and \
+{INCONCLUSIVE} if not.
+
+Where Holm's correction for the number of rows changes an answer, both p-values are given."""
+MATCHED = " **Matched AUC** counts only pairs that also agree on {}."
+FURTHER_KEY = (
+    "± is the standard deviation over seeds. Accuracy, balanced accuracy, sensitivity and "
+    "specificity call a score above 0.5 a case. Training is the time for all the folds of one "
+    "seed, on a CPU unless it says GPU. Times come from shared machines, and are rough."
 )
 
 
 def page_files(name: str, summary: Summary, figures: list[Figure]) -> dict[str, str]:
     """By their paths in the leaderboards folder."""
-    tables = layout.groups(summary).items()
-    latex = "\n".join(f"% {title}\n{layout.ranking(rows).latex()}\n" for title, rows in tables)
     return {
         f"{name}.md": "\n\n".join(_page(name, summary, figures)) + "\n",
         f"{name}/table.csv": layout.spreadsheet(summary),
-        f"{name}/table.tex": latex.translate(LATEX_SIGNS),
-        f"{name}/suite.toml": "\n".join(_suite(name, summary)) + "\n",
+        f"{name}/table.tex": latex.tables(summary),
+        f"{name}/suite.toml": "\n".join(suite_lines(name, summary)) + "\n",
     }
-
-
-def index(summaries: dict[str, Summary], out: Path) -> str:
-    pages = sorted(summaries.items())
-    details = distinct_names(
-        [summary for _, summary in pages],
-        lambda summary: (summary.data.title, summary.split),
-        [
-            lambda summary: (summary.data.given or "").partition(":")[2] or "all of it",
-            lambda summary: f"{summary.data.subjects} subjects, {summary.data.positives} cases",
-            lambda summary: f"phenotypes {', '.join(summary.data.phenotype_names)}",
-            lambda summary: f"other ids, labels, sites or folds: {_test_of(summary)[:8]}",
-        ],
-    )
-    lines = ["| Cohort | Split | Tested | Rows | Imaging only | With phenotypes |"]
-    lines.append("| --- | --- | --: | --: | --- | --- |")
-    for (name, summary), detail in zip(pages, details, strict=True):
-        link = f"[{markdown_text(summary.data.title)}]({name}.md)"
-        cells = [
-            f"{link}, {markdown_text(detail)}" if detail else link,
-            markdown_text(summary.split),
-        ]
-        cells += [str(summary.tested.subjects), str(len(summary.rows))]
-        cells += [markdown_text(_leader(summary, phenotypes)) for phenotypes in layout.TITLES]
-        lines.append(f"| {' | '.join(cells)} |")
-    parts = [
-        "# Leaderboards",
-        "A page for each cohort and split. The last two columns give the highest ranked row that "
-        "is above chance after correction for the number of rows, with its inputs and its AUC "
-        f"within site. {INDEX_SIGNATURE}",
-        "\n".join(lines),
-    ]
-    parts += [f"![{markdown_text(f.caption)}]({f.name}.png)" for f in learning_curves(summaries)]
-    if kernel_pages := sorted(path.stem for path in out.glob("kernels-*.md")):
-        links = (f"[{markdown_text(page)}]({page}.md)" for page in kernel_pages)
-        parts.append(f"Kernel timings: {', '.join(links)}.")
-    return "\n\n".join(parts) + "\n"
-
-
-def _leader(summary: Summary, phenotypes: bool) -> str:
-    rows = [r for r in summary.rows if r.group == "ranked" and r.phenotypes == phenotypes]
-    for row in rows:
-        if row.above_chance_corrected:
-            return f"{layout.name(row)} ({row.record.reads}), {figure(row.value)}"
-    if any(row.chance and row.chance.p is not None for row in rows):
-        return f"none is {ABOVE_CHANCE}"
-    return NO_VERDICT if rows else ""
-
-
-def _test_of(summary: Summary) -> str:
-    records = [row.record for row in summary.rows]
-    return next((record.test for record in records if record.test), records[0].design[:16])
 
 
 def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
     yield f"# {markdown_text(summary.data.title)}, split {markdown_text(summary.split)}"
-    yield from _introduction(summary)
-    yield KEY + (
-        MATCHED.format(markdown_text(" and ".join(summary.data.match)))
-        if any(row.metric("auc_matched") for row in summary.rows)
-        else ""
-    )
+    if summary.data.permute_labels is not None:
+        yield "**This is a null run.** Every AUC within site should be near 0.5."
+    yield from (f"**{markdown_text(finding)}**" for finding in findings(summary))
+    yield _headcount(summary)
+    matched = MATCHED.format(markdown_text(" and ".join(summary.data.match)))
+    yield KEY.format(matched=matched if any(r.metric("auc_matched") for r in summary.rows) else "")
     for title, own in layout.groups(summary).items():
-        yield from (f"## {title}", layout.ranking(own).markdown())
+        yield from (f"## {title}", layout.ranking(own, layout.MAIN).markdown())
+        further = layout.ranking(own, layout.FURTHER).markdown()
+        yield _folded("Accuracy, seeds and cost", FURTHER_KEY, further)
     if notes := list(_notes(summary)):
         yield from ("## Notes", "\n".join(f"- {note}" for note in notes))
-    if troubled := [row for row in summary.rows if row.symptoms]:
-        yield "## Training warnings"
-        yield "The number of jobs in which the network did this, on training and validation alone."
-        yield layout.training_symptoms(troubled).markdown()
     if any(row.null for row in summary.rows):
         yield "## Permutation tests"
         yield "The model is fitted again to labels shuffled within each site and test fold."
         yield layout.permutations(summary.rows).markdown()
-
-    if figures:
-        yield "## Figures"
-        yield from (f"![{markdown_text(f.caption)}]({name}/{f.name}.png)" for f in figures)
-    if len(summary.tested.sites) > 1:
-        yield "## By site"
-        yield "The mean is unweighted. A site with one class has no AUC."
-        yield _folded("AUC", layout.per_site(summary, "auc"))
-        yield _folded("Accuracy", layout.per_site(summary, "accuracy"))
-    yield "## Calibration and head motion"
-    yield "Lower is better for the first two. The last is Spearman's, of score with mean motion."
-    yield layout.diagnostics(summary).markdown()
-
-    if protocols := _reported(summary):
-        yield "## Reported by papers"
-        yield "These come from other protocols, and rank with nothing above."
-        for protocol, some in protocols.items():
-            yield from (markdown_text(protocol), layout.reported(some).markdown())
+    if pictures := [f"![{markdown_text(f.caption)}]({name}/{f.name}.png)" for f in figures]:
+        yield from ("## Figures", pictures[0])
+        yield from [_folded("More figures", *pictures[1:])] if pictures[1:] else ()
+    yield "## Details"
+    yield from _details(summary)
     yield from _reproduce(name, summary)
 
 
-def _introduction(summary: Summary) -> Iterator[str]:
-    data, tested = summary.data, summary.tested
+def _details(summary: Summary) -> Iterator[str]:
+    yield _folded("The cohort", *_cohort(summary))
+    if troubled := [row for row in summary.rows if row.symptoms]:
+        yield _folded(
+            "Training warnings",
+            "The number of jobs in which the network did this, on training and validation alone.",
+            layout.training_symptoms(troubled).markdown(),
+        )
+    if unchecked := [
+        layout.long_name(r) for r in summary.rows if r.parameters and not r.jobs_checked
+    ]:
+        title = "Not checked for training warnings, since their curves were not stored"
+        yield _folded(title, markdown_text(", ".join(unchecked)))
+    if len(summary.tested.sites) > 1:
+        key = "The mean is unweighted. A site with one class has no AUC."
+        yield _folded("AUC by site", key, layout.per_site(summary, "auc").markdown())
+        yield _folded("Accuracy by site", layout.per_site(summary, "accuracy").markdown())
+    yield _folded(
+        "Calibration and head motion",
+        "Lower is better for the first two. The last is Spearman's, of score with mean motion.",
+        layout.diagnostics(summary).markdown(),
+    )
+    if protocols := _reported(summary):
+        quoted = (
+            f"{markdown_text(p)}\n\n{layout.reported(some).markdown()}"
+            for p, some in protocols.items()
+        )
+        key = "These come from other protocols, and cannot be compared with the rows above."
+        yield _folded("Reported by papers", key, *quoted)
+
+
+def _headcount(summary: Summary) -> str:
+    tested = summary.tested
     related = f" in {tested.families:,} families" if tested.families < tested.subjects else ""
-    sentences = [
+    text = (
         f"{tested.subjects:,} subjects ({tested.cases} cases){related} from "
-        f"{counted(len(tested.sites), 'site')} are tested, in {counted(summary.folds, 'fold')}.",
-        f"The cohort has {data.subjects:,} subjects and {data.rois} ROIs.",
-    ]
+        f"{counted(len(tested.sites), 'site')} are tested, in {counted(summary.folds, 'fold')}."
+    )
+    if summary.seeds:
+        text += f" Models that depend on the seed have {numbered('seed', summary.seeds)}."
+    return " ".join(filter(None, [text, _origins().get(summary.data.fingerprint)]))
+
+
+def _cohort(summary: Summary) -> Iterator[str]:
+    data = summary.data
+    sentences = [f"It has {data.subjects:,} subjects and {data.rois} ROIs."]
     if data.phenotype_names:
         sentences.append(f"Its phenotypes are {', '.join(data.phenotype_names)}.")
     if ":" in (data.given or ""):
         sentences.append(f"It is loaded as {data.given}.")
-    sentences.append(
-        f"Its fingerprint is {data.fingerprint}, and the test's is {_test_of(summary)}."
-    )
-    if summary.seeds:
-        sentences.append(f"Models that depend on the seed have {numbered('seed', summary.seeds)}.")
+    sentences.append(f"Its fingerprint is {data.fingerprint}, and the test's is {summary.test}.")
     yield markdown_text(" ".join(sentences))
-    if data.fingerprint in (origins := _origins()):
-        yield origins[data.fingerprint]
-    if data.permute_labels is not None:
-        yield "**This is a null run.** Every AUC within site should be near 0.5."
 
 
 def _reproduce(name: str, summary: Summary) -> Iterator[str]:
@@ -184,7 +145,7 @@ def _reproduce(name: str, summary: Summary) -> Iterator[str]:
     yield f"    bench sweep {name}/suite.toml{flag}\n    bench leaderboard --out ."
     sentences = [
         f"[table.csv]({name}/table.csv) has every interval and p-value, and a command for each "
-        f"row. There is also [LaTeX]({name}/table.tex)."
+        f"row. There is also [LaTeX]({name}/table.tex), and `bench export` gives PDF and SVG."
     ]
     if any(row.checksum for row in summary.rows):
         sentences.append(f"Per-subject [scores]({name}/scores) are published.")
@@ -233,10 +194,7 @@ def _notes(summary: Summary) -> Iterator[str]:
     yield from (f"† {markdown_text(note)}" for note in caveats)
     yield from (f"‡ {markdown_text(_other_inputs(row))}" for row in rows if row.other_inputs)
     if any(row.symptoms for row in rows):
-        yield "§ Training gave [warnings](#training-warnings), so the model may deserve more."
-    if unchecked := [layout.long_name(r) for r in rows if r.parameters and not r.jobs_checked]:
-        names = ", ".join(map(markdown_text, unchecked))
-        yield f"Not checked for training warnings, since their curves were not stored: {names}."
+        yield "§ Training gave warnings, listed under [Details](#details). It may do better."
     if objects := [layout.long_name(row) for row in rows if row.record.origin == "object"]:
         names = ", ".join(map(markdown_text, objects))
         yield f"Passed as objects in Python, so no command runs them: {names}."
@@ -281,37 +239,5 @@ def _reported(summary: Summary) -> dict[str, list[Reported]]:
     return {protocol: list(some.values()) for protocol, some in found.items()}
 
 
-def _suite(name: str, summary: Summary) -> Iterator[str]:
-    data = summary.data
-    given: dict[str, object] = {
-        "name": name,
-        "data": data.given or "COHORT.toml",
-        "atlas": data.atlas,
-    }
-    given |= {
-        "permute_labels": data.permute_labels,
-        "where": data.where or None,
-        "target": data.target,
-    }
-    given |= {
-        "test_data": data.test_data,
-        "same_rois": data.same_rois or None,
-        "split": summary.split,
-    }
-    yield from (toml_line(key, value) for key, value in given.items() if value is not None)
-    named = (row for row in summary.rows if row.record.origin == "name")
-    for row in sorted(named, key=lambda row: (row.random, row.label)):
-        grid = row.record.grid
-        keys: dict[str, object] = {"model": grid.model if grid else row.record.model}
-        keys |= {"seeds": row.seeds, "phenotypes": row.phenotypes}
-        keys |= {"permutations": len(row.null.draws)} if row.null else {}
-        for key, value in row.record.changes.items():
-            keys[f"recipe.{key}"] = spell(value) if value is None else value
-        if grid:
-            keys |= {"choose_by": grid.choose_by, **grid.axes}
-        yield "\n[[grid]]"
-        yield from (toml_line(key.split("."), value) for key, value in keys.items())
-
-
-def _folded(title: str, table: Table) -> str:
-    return f"<details><summary>{title}</summary>\n\n{table.markdown()}\n\n</details>"
+def _folded(title: str, *paragraphs: str) -> str:
+    return "\n\n".join([f"<details><summary>{title}</summary>", *paragraphs, "</details>"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,7 +20,8 @@ from ..runs.record import Record
 from ..runs.result import Result
 from .entries import SCORES, Entry, from_result, result_folders
 from .figures import Figure, learning_curves, page_figures
-from .markdown import INDEX, INDEX_SIGNATURE, index, page_files
+from .index import INDEX, INDEX_SIGNATURE, index
+from .markdown import page_files
 from .pages import SIGNATURE, SUMMARY, Page, read_pages
 from .summary import Summary
 
@@ -145,16 +147,23 @@ def _add_results(pages: list[Page], results: Path, out: Path) -> None:
 def _page_for(record: Record, pages: list[Page], out: Path) -> Page:
     if known := [page for page in pages if page.takes(record)]:
         return known[0]
-    name = f"{record.data.folder_name}-{slug(record.split)}".lstrip("-")
-    if name.lower() in {page.folder.name.lower() for page in pages}:
-        name += f"-{(record.test or record.design)[:8]}"
-    folder = out / name
+    taken = {page.folder.name.lower() for page in pages}
+    folder = out / next(name for name in _names(record) if name.lower() not in taken)
     if (folder / SUMMARY).exists():
         raise BenchError(
             f"{folder / SUMMARY} is not a leaderboard's, and would be lost. Give another --out."
         )
     pages.append(Page.read(folder))
     return pages[-1]
+
+
+def _names(record: Record) -> Iterator[str]:
+    """For a new page: the plain one, and then those that say which subjects it has."""
+    yield (name := f"{record.data.folder_name}-{slug(record.split)}".lstrip("-"))
+    options = (record.data.given or "").partition(":")[2]
+    selection = slug(options) if 0 < len(options) <= 30 else f"{record.data.subjects}-subjects"
+    yield f"{name}-{selection}"
+    yield from (f"{name}-{selection}-{number}" for number in itertools.count(2))
 
 
 def _files(page: Page, summary: Summary, shared: list[Entry]) -> dict[Path, bytes]:

@@ -1,14 +1,18 @@
 """A published page, for a program or a notebook."""
 
-from dataclasses import dataclass
+import contextlib
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...registry import BenchError, suggest
+from ...registry import BenchError, resolve, suggest
+from ...registry.io.writing import save_file
 from ...registry.paths import user_path
-from ..output.drawing import new_figure
+from ..output.drawing import save_figure
 from ..output.notebook import frame, html
-from . import layout
+from . import latex, layout
 from .figures import page_figures
 from .lookup import SHIPPED
 from .pages import SUMMARY, Page
@@ -31,7 +35,14 @@ class Leaderboard:
         figures = {figure.name: figure for figure in page_figures(self.summary)}
         if (one := figures.get(name)) is None:
             raise BenchError(f"This page has no figure {name!r}. {suggest(name, figures)}")
-        return new_figure(one.size, lambda canvas: one.draw(canvas, one.content))
+        return one.drawn()
+
+    def export(self, out: str | Path = "figures", rows: Iterable[str] = ()) -> list[Path]:
+        """Its figures as PNG, PDF and SVG, and its tables as LaTeX, for all rows or for `rows`."""
+        chosen, out = _with_rows(self.summary, [*rows]), user_path(out)
+        save_file(table := out / "table.tex", latex.tables(chosen, self.summary).encode())
+        pictures = (save_figure(one.drawn(), out, one.name) for one in page_figures(chosen))
+        return [table, *itertools.chain(*pictures)]
 
     def __repr__(self) -> str:
         summary, rows = self.summary, len(self.summary.rows)
@@ -40,6 +51,21 @@ class Leaderboard:
     def _repr_html_(self) -> str:
         tables = layout.groups(self.summary).items()
         return "".join(html(title, layout.ranking(rows)) for title, rows in tables)
+
+
+def _with_rows(summary: Summary, names: list[str]) -> Summary:
+    """Each table keeps its first row, since the others' verdicts are against it."""
+    files = set()
+    for name in names:
+        spellings = {name}
+        with contextlib.suppress(BenchError):  # a label, or a plugin that is not installed
+            spellings.add(resolve(name).name)
+        found = [row for row in summary.rows if spellings & {row.label, row.record.model}]
+        if not found:
+            labels = {row.label for row in summary.rows}
+            raise BenchError(f"This page has no row {name!r}. {suggest(name, labels)}")
+        files |= {file for row in found for file in (row.file, row.first)}
+    return replace(summary, rows=[row for row in summary.rows if row.file in files or not names])
 
 
 def read_leaderboard(page: str | Path) -> Leaderboard:

@@ -127,6 +127,12 @@ class Summary:
     unfinished: list[str]
 
     @property
+    def test(self) -> str:
+        """The hash of who is scored. Format 1 has only that of the whole cohort."""
+        records = [row.record for row in self.rows]
+        return next((record.test for record in records if record.test), records[0].design[:16])
+
+    @property
     def content(self) -> bytes:
         return encode(self, indent=1) + b"\n"
 

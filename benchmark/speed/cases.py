@@ -14,7 +14,7 @@ from torch import Tensor
 from ...registry import BenchError, Run, Subjects
 from ...registry.naming.discovery import entries
 from ...registry.naming.parts import resolve_part
-from ...registry.nn import Attend, AttendAdditively, Draws, Kernel, Mask, installed_kernels
+from ...registry.nn import Attend, AttendAdditively, Batch, Draws, Kernel, Mask, installed_kernels
 from ..runs.context import JobContext
 from ..runs.model import USUAL_PHENOTYPES, Model
 from ..training.engine import Engine
@@ -157,15 +157,14 @@ def _installed_masks() -> Iterator[str]:
                 yield part.name
 
 
-@contextlib.contextmanager
-def training_step(
-    model: Model, rois: int, device: torch.device
-) -> Iterator[tuple[Callable[[], Tensor], Engine]]:
-    """One step of the trainer on a full batch of noise."""
+def noise_batch(
+    model: Model, rois: int, frames: int, device: torch.device
+) -> tuple[Trainer, Batch, Tensor, Tensor]:
+    """An untrained network, a full batch of noise, its labels, and its keys for dropout."""
     if not model.is_network or model.recipe is None:
         raise BenchError(f"{model.spec.name} is not a network, so it has no training step.")
     rng, count = np.random.default_rng(0), model.recipe.batch_size
-    runs = ((Run(rng.standard_normal((USUAL_FRAMES, rois))),) for _ in range(count))
+    runs = ((Run(rng.standard_normal((frames, rois))),) for _ in range(count))
     columns = {}
     if "phenotypes" in model.accepts:
         columns["phenotypes"] = rng.standard_normal((count, USUAL_PHENOTYPES))
@@ -175,6 +174,14 @@ def training_step(
     loader = trainer.loader(subjects)
     batch = loader.batch(loader.epoch(rng, np.arange(count) % 2, no_lone=False)[0])
     keys = torch.from_numpy(rng.integers(2**31, size=count, dtype=np.int32)).to(device)
-    labels = (keys % 2).float()
+    return trainer, batch, (keys % 2).float(), keys
+
+
+@contextlib.contextmanager
+def training_step(
+    model: Model, rois: int, device: torch.device
+) -> Iterator[tuple[Callable[[], Tensor], Engine]]:
+    """One step of the trainer on a full batch of noise."""
+    trainer, batch, labels, keys = noise_batch(model, rois, USUAL_FRAMES, device)
     with trainer.engine() as engine:
         yield (lambda: engine.step(batch, labels, keys)), engine
