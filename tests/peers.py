@@ -1,13 +1,14 @@
 """The fastest other way to take a network's training step: ml4fmri's, or stock PyTorch's."""
 
 import contextlib
+import sys
 from unittest import mock
 
 import torch
 import torch.nn.functional as F
 
 from boldbench.benchmark.training.devices import choose_dtype
-from boldbench.registry.nn import Kernels, Residual
+from boldbench.registry.nn import Residual, compute
 
 ML4FMRI = {
     "mean_mlp": "meanMLP", "mean_lstm": "meanLSTM", "bnt": "BNT", "bolt": "BolT",
@@ -36,8 +37,7 @@ def step(name, mode, module, batch, labels):
         forward = torch.compile(module) if "compile" in mode else module
 
         def loss_of():
-            with _stock_layers():
-                return F.binary_cross_entropy_with_logits(forward(batch).float(), labels)
+            return F.binary_cross_entropy_with_logits(forward(batch).float(), labels)
 
     adam = torch.optim.Adam(module.train().parameters(), 1e-5, fused=True)
 
@@ -53,18 +53,17 @@ def step(name, mode, module, batch, labels):
 
 
 @contextlib.contextmanager
-def _stock_layers():
+def stock_layers():
     """Torch's own dropout, and no dispatch, which the compiler could not see through."""
 
     def add(self, stream, update):
         return stream + F.dropout(update, self.dropout, self.training)
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(Kernels("reference").active())
         stack.enter_context(mock.patch.object(Residual, "forward", add))
-        for module in ("layers", "attention"):
-            target = f"boldbench.registry.nn.{module}.compute"
-            stack.enter_context(mock.patch(target, _reference))
+        ours = [module for name, module in sys.modules.items() if name.startswith("boldbench.")]
+        for module in [module for module in ours if vars(module).get("compute") is compute]:
+            stack.enter_context(mock.patch.object(module, "compute", _reference))
         yield
 
 

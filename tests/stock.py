@@ -95,9 +95,9 @@ def sc_cnn_logits(w, series, lengths):
     """`sc_cnn_attention` on a padded batch, masked so that padding changes no score."""
     x = series.mT.reshape(-1, 1, series.shape[1])
     lengths = lengths.repeat_interleave(series.shape[2])[:, None, None]
-    for place, index in enumerate((0, 3, 6, 8)):
-        weight, bias = (w[f"embed.layers.layers.{index}.{name}"] for name in ("weight", "bias"))
-        x, lengths = F.leaky_relu(F.conv1d(x, weight[:, :, 0], bias), 0.1), lengths - 2
+    for place in range(4):
+        weight, bias = (w[f"embed.layers.layers.{place}.{name}"] for name in ("weight", "bias"))
+        x, lengths = F.leaky_relu(F.conv1d(x, weight, bias), 0.1), lengths - 2
         if place < 2:
             x, lengths = F.max_pool1d(x, 2), lengths // 2
     present = torch.arange(x.shape[2], device=x.device) < lengths

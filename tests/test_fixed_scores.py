@@ -7,6 +7,7 @@ import fixed_scores
 import pytest
 
 from boldbench.benchmark import describe
+from boldbench.benchmark.report.ranking import REVISED
 from boldbench.registry import Recipe
 from boldbench.registry.naming.discovery import MODEL_KINDS, entries
 
@@ -27,6 +28,11 @@ def test_every_built_in_has_a_version_and_a_case():
     assert [entry.name for entry in built_in if "version" not in vars(entry.load())] == []
     tried = {part.word for model in fixed_scores.MODELS for part in describe(model).parts}
     assert {entry.name for entry in built_in} == tried
+
+
+def test_pages_know_which_built_ins_have_been_revised():
+    built_in = [e for e in entries(MODEL_KINDS) if e.built_in and e.kind != "presets"]
+    assert {e.name: e.load().version for e in built_in if e.load().version != 1} == REVISED
 
 
 def test_every_recipe_key_has_a_case_that_it_moves():

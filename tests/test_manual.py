@@ -75,7 +75,7 @@ def test_a_pages_commands_run_in_order(page, bench):
             parse(words)
         elif program == "bench":
             words = [found for word in words for found in glob.glob(word) or [word]]
-            brief = ["--set", "epochs=1"] * (words[0] == "run" and "enc_dec" in line)
+            brief = ["--set", "epochs=1"] * (words[0] == "run" and ("enc_dec" in line or "mlp" in line))
             done = bench("", *words, *brief)
             assert done.exit_code == 0, (line, done.stderr)
 

@@ -8,7 +8,17 @@ import torch
 from torch import Tensor
 
 from ...registry.naming.parts import Part
-from ...registry.nn import AddDropout, ConvolveGelu, Draws, Kernel, LinearGelu, Normalize
+from ...registry.nn import (
+    AddDropout,
+    BatchNormPrelu,
+    ConvolveGelu,
+    ConvolveLeaky,
+    Draws,
+    FilterEdges,
+    Kernel,
+    LinearGelu,
+    Normalize,
+)
 from ..speed.accuracy import TOLERANCE, worst_error
 from ..speed.cases import Case, both_passes, changed
 from ..training.devices import choose_device
@@ -40,7 +50,7 @@ class KernelTrial:
         if operation in MASKS or operation == "additive":
             yield from self._attention_errors(operation)
         elif (call := _layer_call(operation, self.device)) and self.kernel.supports(call):
-            exact = changed(call, lambda tensor: tensor.detach().double().requires_grad_())
+            exact = changed(call, lambda t: t.detach().double().requires_grad_(t.requires_grad))
             gradient = torch.randn_like(call.reference())
             expected = both_passes(lambda call: call.reference(), exact, gradient.double())
             for ours, theirs in zip(
@@ -70,9 +80,13 @@ def _layer_call(operation: str, device: torch.device) -> Any:
         return torch.randn(shape, device=device, requires_grad=True)
 
     tokens, draws = normal(3, 13, 64), Draws(torch.arange(3, dtype=torch.int32, device=device))
+    running = torch.ones(2, 64, device=device)
     calls = [
         AddDropout(tokens, normal(3, 13, 64), 0.3, draws),
         ConvolveGelu(tokens, normal(32, 64, 3), normal(32), 2),
+        ConvolveLeaky(tokens, normal(32, 64, 3), normal(32), 2, 0.1, False),
+        BatchNormPrelu(normal(39, 64), normal(64), normal(64), normal(1), *running.unbind(), True),
+        FilterEdges(tokens, normal(3, 13, 64), normal(5, 13 * 64), normal(5), 0.33),
         LinearGelu(tokens, normal(32, 64), normal(32)),
         Normalize(tokens, normal(64), normal(64), 1e-5),
     ]

@@ -11,7 +11,7 @@ from ..output.words import counted, duration, figure, figures, p_value
 from ..runs.jobs import JobState
 from ..runs.result import Result
 from ..sweeps.suite import FIGURES, Reported
-from ..sweeps.sweeper import Status
+from ..sweeps.sweeper import ExperimentStatus, Status
 from .display import new_table
 
 STATES: tuple[JobState, ...] = get_args(JobState)
@@ -29,14 +29,20 @@ def status_view(status: Status) -> Iterator[RenderableType]:
         )
         for line in group:
             counts = [len(line.jobs), *(line.counts[state] for state in STATES)]
-            cost = [duration(line.seconds_left or 0)] if timed else []
+            cost = [_time_left([line])] if timed else []
             table.add_row(line.experiment.title, *(str(count or "") for count in counts), *cost)
         yield from ("", place, table)
     yield tally(status)
     if timed:
-        total = duration(sum(line.seconds_left or 0 for line in status.lines))
-        yield f"About {total} on this machine, or less where training stops early."
+        yield f"About {_time_left(status.lines)} on this machine."
     yield from failure_view(status)
+
+
+def _time_left(lines: list[ExperimentStatus]) -> str:
+    """A range, where training may stop early."""
+    least = duration(sum(line.least_seconds_left or 0 for line in lines))
+    most = duration(sum(line.seconds_left or 0 for line in lines))
+    return most if least == most else f"{least} to {most}"
 
 
 def sweep_view(status: Status) -> Iterator[RenderableType]:

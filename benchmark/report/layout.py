@@ -182,7 +182,7 @@ def _record(table: str, row: Row) -> dict[str, object]:
         "seconds": row.seconds,
         "device": row.device,
         "caveats": " ".join(row.record.caveats),
-        "command": "" if row.record.grid or row.record.origin != "name" else _command(row),
+        "command": _command(row),
         "inputs": " ".join(row.record.inputs),
         "p_uncorrected": row.difference and row.difference.p,
         "chance_p": row.chance_p_corrected,
@@ -207,6 +207,8 @@ def data_flags(data: CohortRecord, split: str) -> str:
 
 def _command(row: Row) -> str:
     record = row.record
+    if record.grid or record.origin != "name" or row.superseded:
+        return ""
     words = ["bench run --model", shlex.quote(record.model), data_flags(record.data, record.split)]
     words += [f"--seed {seed}" for seed in row.seeds]
     words += [f"--set {shlex.quote(f'{k}={spell(v)}')}" for k, v in record.changes.items()]

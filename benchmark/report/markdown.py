@@ -195,6 +195,8 @@ def _notes(summary: Summary) -> Iterator[str]:
     yield from (f"‡ {markdown_text(_other_inputs(row))}" for row in rows if row.other_inputs)
     if any(row.symptoms for row in rows):
         yield "§ Training gave warnings, listed under [Details](#details). It may do better."
+    if any(row.superseded for row in rows):
+        yield "Rows with a version are of a model that has changed since, so no command gives them."
     if objects := [layout.long_name(row) for row in rows if row.record.origin == "object"]:
         names = ", ".join(map(markdown_text, objects))
         yield f"Passed as objects in Python, so no command runs them: {names}."

@@ -25,7 +25,7 @@ def suite_lines(name: str, summary: Summary) -> Iterator[str]:
         "split": summary.split,
     }
     yield from (toml_line(key, value) for key, value in given.items() if value is not None)
-    named = (row for row in summary.rows if row.record.origin == "name")
+    named = (row for row in summary.rows if row.record.origin == "name" and not row.superseded)
     for row in sorted(named, key=lambda row: (row.random, row.label)):
         grid = row.record.grid
         keys: dict[str, object] = {"model": grid.model if grid else row.record.model}

@@ -10,6 +10,8 @@ from ..stats.significance import NO_VERDICT, Difference, holm
 from .summary import Group, Headcount, Row, Summary
 
 FIRST = "first"
+# The built-ins that are past version 1. Asking each plugin would import torch.
+REVISED = {"sc_cnn": 2, "tuned": 2}
 Compare = Callable[[Row, Row], Difference | None]  # None where a row's scores are not at hand
 
 
@@ -31,6 +33,7 @@ def arrange(
     for row in rows:
         others = [name for name in usual if name in row.record.differing_inputs(usual[name])]
         row = replace(row, group=_group(row, seeds, grids), other_inputs=others)
+        row = replace(row, superseded=_is_superseded(row.record))
         tables[row.group, row.phenotypes].append(row)
     marked = {row.file: row for table in tables.values() for row in _marked(table, compare)}
     labels = distinct_names(
@@ -38,6 +41,10 @@ def arrange(
         lambda row: (row.record.label, row.phenotypes),
         [_code_of, _phenotypes_of, _loaded_as, lambda row: f"key {row.record.key[:6]}"],
     )
+    labels = [
+        detail or (_code_of(row) if marked[row.file].superseded else "")
+        for row, detail in zip(rows, labels, strict=True)
+    ]
     ordered = [
         replace(
             marked[row.file], label=f"{row.record.label} ({detail})" if detail else row.record.label
@@ -113,6 +120,12 @@ def _group(row: Row, seeds: list[int], grids: list[Record]) -> Group:
         if row.random and (len(row.seeds) < 2 or {*seeds} - {*row.seeds})
         else "ranked"
     )
+
+
+def _is_superseded(record: Record) -> bool:
+    """Its name then stands for another model today."""
+    versions = {word: plugin.version for word, plugin in record.plugins.items()}
+    return any(versions.get(word, now) != now for word, now in REVISED.items())
 
 
 def _is_member(record: Record, choice: Record, grid: GridRecord) -> bool:

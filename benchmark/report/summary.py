@@ -55,6 +55,7 @@ class Row:
     null: Null | None = None
     # The rest depends on the page's other rows, and is set by `ranking.arrange`.
     group: Group = "ranked"
+    superseded: bool = False  # whether a built-in part of it has a later version
     other_inputs: list[str] = dataclasses.field(default_factory=list)  # than most rows read
     first: str | None = None  # the file of the row that `difference` is from
     difference: Difference | None = None

@@ -110,7 +110,8 @@ def changed(call: Call, change: Callable[[Tensor], Tensor]) -> Call:
 def both_passes(run: Callable[[Any], Tensor], call: Call, gradient: Tensor) -> list[Tensor]:
     """The output, then each input's gradient."""
     out = run(call)
-    return [out.detach(), *torch.autograd.grad(out, list(leaves(call).values()), gradient)]
+    wanted = [tensor for tensor in leaves(call).values() if tensor.requires_grad]
+    return [out.detach(), *torch.autograd.grad(out, wanted, gradient)]
 
 
 def cases(

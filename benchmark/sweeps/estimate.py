@@ -11,12 +11,19 @@ from ..runs.jobs import Job
 SAMPLE = 32  # subjects to time a fit on
 
 
-def job_seconds(jobs: list[Job], device: str) -> float:
-    """For the jobs of one experiment: what finished ones took, or else a small fit, scaled up."""
+def job_seconds(jobs: list[Job], device: str) -> tuple[float, float]:
+    """The least and the most for one of an experiment's jobs, as training stops early or never.
+
+    That is what finished ones took, or else a small fit, scaled up.
+    """
     if done := [found for job in jobs if (found := job.finished())]:
-        return sum(job.seconds for job in done) / len(done)
-    experiment = jobs[0].experiment
-    return _fit_seconds(experiment, device) * len(experiment.draws or [0])
+        mean = sum(job.seconds for job in done) / len(done)
+        return mean, mean
+    experiment, recipe = jobs[0].experiment, jobs[0].experiment.model.recipe
+    most = _fit_seconds(experiment, device) * len(experiment.draws or [0])
+    if recipe is None or recipe.patience is None:
+        return most, most
+    return most * min((recipe.patience + 1) / recipe.epochs, 1), most
 
 
 def _fit_seconds(experiment: Experiment, device: str) -> float:

@@ -35,6 +35,7 @@ class ExperimentStatus:
     jobs: list[Job] = field(repr=False)
     counts: Counter[JobState]
     seconds_left: float | None = None  # only in a dry run
+    least_seconds_left: float | None = None  # if each network stops as early as it can
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,6 +62,7 @@ class Status:
             {key: value for key, value in asdict(line.experiment.record).items() if key in shown}
             | counted(line.counts)
             | {"folder": str(line.jobs[0].folder), "seconds_left": line.seconds_left}
+            | {"least_seconds_left": line.least_seconds_left}
             for line in self.lines
         ]
         return {
@@ -144,8 +146,8 @@ def dry_run(suite: str | Path, *, device: str = "auto", **options: Any) -> Statu
     lines = []
     for line in found.lines:
         left = len(line.jobs) - line.counts["done"]
-        seconds = left * job_seconds(line.jobs, device) if left else 0.0
-        lines.append(ExperimentStatus(line.experiment, line.jobs, line.counts, seconds))
+        least, most = (left * s for s in job_seconds(line.jobs, device)) if left else (0.0, 0.0)
+        lines.append(ExperimentStatus(line.experiment, line.jobs, line.counts, most, least))
     return Status(found.plan, lines, found.failures)
 
 

@@ -9,12 +9,13 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from ...registry import BenchError, Between, Network, Parts, Recipe, Shape, reads_encoder
-from ...registry.nn import Batch, Embed, in_float32
+from ...registry.nn import Batch, ConvolveLeaky, Embed, compute, in_float32
 from .._development import DEVELOPMENT
 from ..embeddings.convolutional import Taps
 
 CHANNELS = (32, 64, 96, 96)  # of the convolutions before the last, which has the model's width
 POOLED = 2  # the first two convolutions are max-pooled
+SLOPE = 0.1  # of each LeakyReLU
 
 
 class SeriesCnn(nn.Module):
@@ -22,14 +23,11 @@ class SeriesCnn(nn.Module):
 
     def __init__(self, frames: int, channels: list[int], taps: int) -> None:
         super().__init__()
-        self.layers, left = nn.Sequential(), frames
-        for index, (given, made) in enumerate(zip([1, *channels], channels, strict=False)):
-            self.layers.append(nn.Conv2d(given, made, (1, taps)))
-            left -= taps - 1
-            if index < POOLED:  # before the LeakyReLU, which gives the same for half the work
-                self.layers.append(nn.MaxPool2d((1, 2)))
-                left //= 2
-            self.layers.append(nn.LeakyReLU(0.1))
+        sizes, left = zip([1, *channels], channels, strict=False), frames
+        self.layers = nn.ModuleList(nn.Conv1d(given, made, taps) for given, made in sizes)
+        self.pools = [2 if index < POOLED else 1 for index in range(len(channels))]
+        for pool in self.pools:
+            left = (left - taps + 1) // pool
         if left < 1:
             raise BenchError(
                 f"A series of {frames} frames is too short for {len(channels)} unpadded "
@@ -37,10 +35,13 @@ class SeriesCnn(nn.Module):
             )
 
     def forward(self, series: Tensor) -> Tensor:
-        # Rows of an image with its channels last are what the CPU's convolutions are fastest on.
-        rows = rearrange(series, "subject roi frame -> subject roi frame 1").contiguous()
-        features = self.layers(rows.permute(0, 3, 1, 2))
-        return features.permute(0, 2, 3, 1).mean(2, dtype=series.dtype)
+        features = rearrange(series, "subject roi frame -> (subject roi) frame 1")
+        for layer, pool in zip(self.layers, self.pools, strict=True):
+            assert isinstance(layer, nn.Conv1d)
+            features = compute(
+                ConvolveLeaky(features, layer.weight, layer.bias, pool, SLOPE, False)
+            )
+        return features.mean(1, dtype=series.dtype).unflatten(0, series.shape[:2])
 
 
 @dataclass(frozen=True)

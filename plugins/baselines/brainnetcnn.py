@@ -2,42 +2,59 @@
 
 import functools
 
-import torch
 from torch import Tensor, nn
 
 from ...registry import Network, Parts, Recipe, Shape
-from ...registry.nn import Batch
+from ...registry.nn import Batch, FilterEdges, compute
 from ._dense import Classifier
 
-leaky = functools.partial(nn.LeakyReLU, 0.33, inplace=True)
+SLOPE = 0.33
+leaky = functools.partial(nn.LeakyReLU, SLOPE)
+
+# Edge (i, j) is leaky(rows[i] + columns[j]), so these two (subject, ROI, channel) stand for all.
+Edges = tuple[Tensor, Tensor]
+
+
+class RowFilter(nn.Linear):
+    """One filter over all the edges of each row."""
+
+    def forward(self, edges: Edges) -> Tensor:  # type: ignore[override]
+        return compute(FilterEdges(*edges, self.weight, self.bias, SLOPE))
+
+
+class MatrixToEdge(nn.Module):
+    """Edge (i, j) gets a filter over row i plus a filter over column j."""
+
+    def __init__(self, rois: int, channels: int) -> None:
+        super().__init__()
+        self.row, self.column = nn.Linear(rois, channels), nn.Linear(rois, channels)
+
+    def forward(self, matrix: Tensor) -> Edges:
+        return self.row(matrix), self.column(matrix.mT)
 
 
 class EdgeToEdge(nn.Module):
-    """Edge (i, j) gets a filter over row i plus a filter over column j. Channels come last."""
+    """The same, on edges with channels."""
 
     def __init__(self, rois: int, channels_in: int, channels_out: int) -> None:
         super().__init__()
-        self.row = nn.Linear(rois * channels_in, channels_out)
-        self.column = nn.Linear(rois * channels_in, channels_out)
+        self.row, self.column = (RowFilter(rois * channels_in, channels_out) for _ in range(2))
 
-    def forward(self, edges: Tensor) -> Tensor:
-        rows, columns = self.row(edges.flatten(2)), self.column(edges.transpose(1, 2).flatten(2))
-        return rows[:, :, None] + columns[:, None]
+    def forward(self, edges: Edges) -> Edges:
+        return self.row(edges), self.column(edges[::-1])
 
 
 class EdgesToGraph(nn.Module):
     def __init__(self, rois: int) -> None:
         super().__init__()
-        self.edges = nn.Sequential(
-            EdgeToEdge(rois, 1, 32), leaky(), EdgeToEdge(rois, 32, 64), leaky()
-        )
-        self.nodes = nn.Sequential(nn.Flatten(2), nn.Linear(rois * 64, 1), leaky())
+        # Saved weights are named by their layers' places, which the identities keep.
+        self.edges = nn.Sequential(MatrixToEdge(rois, 32), nn.Identity(), EdgeToEdge(rois, 32, 64))
+        self.nodes = nn.Sequential(nn.Identity(), RowFilter(rois * 64, 1), leaky())
         self.graph = nn.Sequential(nn.Flatten(1), nn.Linear(rois, 256), leaky())
         self.classifier = Classifier([256, 128, 30], leaky, dropout=0.5)
 
     def forward(self, batch: Batch) -> Tensor:
-        edges = self.edges(torch.unsqueeze(batch.connectivity, 3))
-        return self.classifier(self.graph(self.nodes(edges)))
+        return self.classifier(self.graph(self.nodes(self.edges(batch.connectivity))))
 
 
 class BrainNetCnn(Network):

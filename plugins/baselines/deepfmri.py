@@ -6,7 +6,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from ...registry import Network, Parts, Recipe, Shape
-from ...registry.nn import Batch
+from ...registry.nn import Batch, ConvolveLeaky, NormPrelu, compute
 from ._dense import Classifier
 
 CHANNELS, NORMED, POOLED = (1, 32, 64, 96, 64, 64), (0, 1, 2), (0, 1, 4)
@@ -14,27 +14,30 @@ BINS, FEATURES = 21, 32  # 172 frames, pooled three times, leave 21
 
 
 class Layer(nn.Module):
-    """On a list of (series, channel, 1, frame), one for each length, stored channels last."""
+    """On a list of (series, frame, channel), one for each length."""
 
     def __init__(self, index: int) -> None:
         super().__init__()
-        size, self.pooled = CHANNELS[index + 1], index in POOLED
-        self.conv = nn.Conv2d(
-            CHANNELS[index], size, (1, 3), padding=(0, 1), bias=index not in NORMED
-        )
-        self.after = nn.Sequential(nn.BatchNorm1d(size), nn.PReLU()) if index in NORMED else None
+        size, self.pool = CHANNELS[index + 1], 2 if index in POOLED else 1
+        self.conv = nn.Conv2d(CHANNELS[index], size, (1, 3), bias=index not in NORMED)
+        self.after = NormPrelu(size) if index in NORMED else None
 
     def forward(self, groups: list[Tensor]) -> list[Tensor]:
-        groups = [self.conv(group) for group in groups]
-        if self.after is not None:
-            # Over all the batch's frames at once: apart, each length would be a site's statistics.
-            frames = [rearrange(group, "series c 1 frame -> (series frame) c") for group in groups]
-            normed = self.after(torch.cat(frames)).split([len(own) for own in frames])
-            groups = [
-                rearrange(own, "(series frame) c -> series c 1 frame", series=len(group))
-                for own, group in zip(normed, groups, strict=True)
-            ]
-        return [F.max_pool2d(group, (1, 2)) for group in groups] if self.pooled else groups
+        weight, bias = self.conv.weight[:, :, 0], self.conv.bias
+        pool = self.pool if self.after is None else 1
+        groups = [compute(ConvolveLeaky(one, weight, bias, pool, 1, True)) for one in groups]
+        if self.after is None:
+            return groups
+        # Over all the batch's frames at once: apart, each length would be a site's statistics.
+        frames = [group.flatten(0, 1) for group in groups]
+        normed = self.after(torch.cat(frames) if frames[1:] else frames[0])
+        parts = normed.split([len(own) for own in frames]) if frames[1:] else [normed]
+        return [self.pooled(own.view_as(one)) for own, one in zip(parts, groups, strict=True)]
+
+    def pooled(self, series: Tensor) -> Tensor:
+        if self.pool == 1:
+            return series
+        return F.max_pool2d(series[:, None].permute(0, 3, 1, 2), (1, self.pool))[:, :, 0].mT
 
 
 class PairSimilarity(nn.Module):
@@ -44,7 +47,7 @@ class PairSimilarity(nn.Module):
 
     def __init__(self, rois: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(*map(Layer, range(5))).to(memory_format=torch.channels_last)
+        self.layers = nn.Sequential(*map(Layer, range(5)))
         self.dense = nn.Linear(CHANNELS[-1] * BINS, FEATURES)
         # A layer on two joined vectors is the sum of a layer on each, which no pair need repeat.
         self.one, self.other = nn.Linear(FEATURES, 32), nn.Linear(FEATURES, 32, bias=False)
@@ -52,9 +55,10 @@ class PairSimilarity(nn.Module):
         self.register_buffer("pairs", torch.tril_indices(rois, rois, -1), persistent=False)
 
     def forward(self, batch: Batch) -> Tensor:
-        pattern = "subject frame roi -> (subject roi) 1 1 frame"
+        pattern = "subject frame roi -> (subject roi) frame 1"
         groups = self.layers([rearrange(piece.series, pattern) for piece in batch.unpadded()])
-        binned = torch.cat([F.adaptive_avg_pool2d(group, (1, BINS)) for group in groups])
+        rows = (group[:, None].permute(0, 3, 1, 2) for group in groups)
+        binned = torch.cat([F.adaptive_avg_pool2d(own, (1, BINS)) for own in rows])
         rois = self.dense(binned.flatten(1)).unflatten(0, (len(batch), -1))
         first, second = self.pairs
         joined = self.one(rois).index_select(1, first) + self.other(rois).index_select(1, second)

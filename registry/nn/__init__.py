@@ -6,13 +6,16 @@ from .block import Block, initialize, sinusoids
 from .dispatch import Kernel, Kernels, compute, installed_kernels
 from .draws import Draws, drawing_from
 from .embed import Embed
-from .layers import Dropout, GeluConv, GeluLinear, PreNorm, Residual, in_float32
+from .layers import Dropout, GeluConv, GeluLinear, NormPrelu, PreNorm, Residual, in_float32
 from .masks import Mask, Pairs
 from .operations import (
     AddDropout,
     Attend,
     AttendAdditively,
+    BatchNormPrelu,
     ConvolveGelu,
+    ConvolveLeaky,
+    FilterEdges,
     LinearGelu,
     Normalize,
     product_dtype,
@@ -24,11 +27,14 @@ __all__ = [
     "AttendAdditively",
     "Attention",
     "Batch",
+    "BatchNormPrelu",
     "Block",
     "ConvolveGelu",
+    "ConvolveLeaky",
     "Draws",
     "Dropout",
     "Embed",
+    "FilterEdges",
     "GeluConv",
     "GeluLinear",
     "Kernel",
@@ -36,6 +42,7 @@ __all__ = [
     "LinearGelu",
     "Mask",
     "Maskable",
+    "NormPrelu",
     "Normalize",
     "Pairs",
     "PreNorm",

@@ -1,11 +1,13 @@
 """Small layers whose arithmetic goes through kernel dispatch."""
 
+import typing
+
 import torch
 from torch import Tensor, nn
 
 from .dispatch import compute
 from .draws import Draws
-from .operations import AddDropout, ConvolveGelu, LinearGelu, Normalize
+from .operations import AddDropout, BatchNormPrelu, ConvolveGelu, LinearGelu, Normalize
 
 
 class PreNorm(nn.LayerNorm):
@@ -32,6 +34,18 @@ class GeluConv(nn.Conv1d):
     def forward(self, input: Tensor) -> Tensor:
         assert self.bias is not None
         return compute(ConvolveGelu(input, self.weight, self.bias, self.pool or input.shape[1]))
+
+
+class NormPrelu(nn.Sequential):
+    """Batch normalisation of (row, channel), then PReLU."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(nn.BatchNorm1d(channels), nn.PReLU())
+
+    def forward(self, input: Tensor) -> Tensor:
+        norm, prelu = typing.cast(tuple[typing.Any, ...], self)
+        state = norm.running_mean, norm.running_var, self.training
+        return compute(BatchNormPrelu(input, norm.weight, norm.bias, prelu.weight, *state))
 
 
 class Residual(nn.Module):

@@ -165,6 +165,65 @@ class ConvolveGelu:
         return F.avg_pool1d(active, self.pool).mT
 
 
+@dataclass(frozen=True)
+class ConvolveLeaky:
+    """A convolution over time, the largest of each `pool` frames, then LeakyReLU."""
+
+    name: ClassVar[str] = "leaky_convolution"
+    input: Tensor  # (series, frame, channel)
+    weight: Tensor  # (out, in, tap)
+    bias: Tensor | None
+    pool: int
+    slope: float  # below zero. 1 is no activation.
+    padded: bool  # whether the convolution keeps the length
+
+    def reference(self) -> Tensor:
+        # Rows of an image with its channels last are what torch's convolutions are fastest on.
+        rows, filters = self.input[:, None].permute(0, 3, 1, 2), self.weight[:, :, None]
+        out = F.conv2d(rows, filters, self.bias, padding="same" if self.padded else 0)
+        out = F.max_pool2d(out, (1, self.pool)) if self.pool > 1 else out
+        return (out if self.slope == 1 else F.leaky_relu(out, self.slope))[:, :, 0].mT
+
+
+@dataclass(frozen=True)
+class BatchNormPrelu:
+    """Batch normalisation of (row, channel), then PReLU. Training moves the running statistics."""
+
+    name: ClassVar[str] = "batch_norm"
+    input: Tensor
+    weight: Tensor
+    bias: Tensor
+    slope: Tensor  # one, for all channels
+    mean: Tensor  # these two are the running statistics
+    variance: Tensor
+    training: bool
+    momentum: float = 0.1
+    eps: float = 1e-5
+
+    def reference(self) -> Tensor:
+        normed = F.batch_norm(
+            self.input, self.mean, self.variance, self.weight, self.bias,
+            self.training, self.momentum, self.eps,
+        )  # fmt: skip
+        return F.prelu(normed, self.slope.to(normed.dtype))
+
+
+@dataclass(frozen=True)
+class FilterEdges:
+    """Edge (i, j) is LeakyReLU(rows[i] + columns[j]). A linear layer reads each i's edges."""
+
+    name: ClassVar[str] = "edges"
+    rows: Tensor  # each (subject, ROI, channel)
+    columns: Tensor
+    weight: Tensor  # (out, ROI × channel)
+    bias: Tensor
+    slope: float
+
+    def reference(self) -> Tensor:
+        edges = F.leaky_relu(self.rows[:, :, None] + self.columns[:, None], self.slope)
+        return F.linear(edges.flatten(2), self.weight, self.bias)
+
+
 def product_dtype(tensor: Tensor) -> torch.dtype:
     """The type in which a matrix product would read `tensor`, given autocast."""
     device = tensor.device.type

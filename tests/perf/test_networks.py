@@ -42,5 +42,6 @@ def test_step(benchmark, name, rois, frames, who):
         with trainer.engine() as engine:
             loss = timed(functools.partial(engine.step, batch, labels, keys))
     else:
-        loss = timed(peers.step(name, who, copy.deepcopy(trainer.module), batch, labels))
+        with peers.stock_layers():
+            loss = timed(peers.step(name, who, copy.deepcopy(trainer.module), batch, labels))
     assert loss.isfinite()

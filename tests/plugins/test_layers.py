@@ -10,7 +10,17 @@ from backends import INTERPRETED, Backend, backends
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boldbench.registry.nn import AddDropout, ConvolveGelu, Draws, Kernels, LinearGelu, Normalize
+from boldbench.registry.nn import (
+    AddDropout,
+    BatchNormPrelu,
+    ConvolveGelu,
+    ConvolveLeaky,
+    Draws,
+    FilterEdges,
+    Kernels,
+    LinearGelu,
+    Normalize,
+)
 
 # Triton's interpreter cannot compute in bfloat16.
 types = st.sampled_from([torch.float32, *[torch.bfloat16] * (not INTERPRETED)])
@@ -73,6 +83,33 @@ def test_convolution(backend, series, frames, channels, pool, dtype):
     x, weight = torch.randn(series, frames, channels), torch.randn(32, channels, 3) / channels**0.5
     inputs = x, weight, torch.randn(32)
     check(backend, lambda *t: ConvolveGelu(*t, min(pool, frames)), *inputs, dtype=dtype)
+
+
+@ours("leaky_convolution")
+@given(st.integers(4, 20), st.sampled_from([1, 32, 96]), st.sampled_from([1, 2]), st.booleans())
+def test_leaky_convolution(backend, frames, channels, pool, padded):
+    x, weight = torch.randn(9, frames, channels), torch.randn(32, channels, 3) / channels**0.5
+    check(backend, lambda *t: ConvolveLeaky(*t, pool, 0.1, padded), x, weight, torch.randn(32))
+
+
+@ours("batch_norm")
+@pytest.mark.parametrize("rows", [5, 9000])
+def test_batch_norm_with_prelu(backend, rows):
+    running = {}
+
+    def operation(x, weight, bias, slopes):
+        running[x.dtype] = torch.ones(2, 32, dtype=x.dtype)
+        return BatchNormPrelu(x, weight, bias, slopes[:1], *running[x.dtype].unbind(), True)
+
+    check(backend, operation, torch.randn(rows, 32) + 3, *torch.randn(2, 32), torch.rand(2))
+    torch.testing.assert_close(running[torch.float32], running[torch.float64].float())
+
+
+@ours("edges")
+@given(st.integers(1, 20), st.sampled_from([32, 64]), st.sampled_from([1, 5]), types)
+def test_edges(backend, rois, channels, outputs, dtype):
+    inputs = *torch.randn(2, 3, rois, channels), torch.randn(outputs, rois * channels)
+    check(backend, lambda *t: FilterEdges(*t, 0.33), *inputs, torch.randn(outputs), dtype=dtype)
 
 
 @ours("norm")

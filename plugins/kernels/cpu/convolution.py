@@ -1,75 +1,100 @@
-"""Convolution, GELU and pooling, as matrix products between two passes in numba."""
+"""Convolution, activation and pooling, as matrix products between two passes in numba."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ....registry.nn import ConvolveGelu, product_dtype
+from ....registry.nn import ConvolveGelu, ConvolveLeaky, product_dtype
 from . import convolution_loops as loops
 from .tensors import LANES, CpuKernel, array, readable
 
 BLOCK = 512  # tiles to a matrix product, so that its planes stay in the cache
 
 
+class After(NamedTuple):
+    """What follows the products."""
+
+    pool: int
+    skip: int = 0  # frames at either end, where the convolution is not padded
+    slope: float | None = None  # of a LeakyReLU after max-pooling. None is GELU, then the mean.
+
+    def frames(self, given: int) -> int:
+        return (given - 2 * self.skip) // self.pool
+
+
 class FusedConvolution(CpuKernel):
-    """Three-tap convolutions by Winograd's F(3,3), fused with GELU and pooling."""
+    """Three-tap convolutions by Winograd's F(3,3), fused with their activation and pooling."""
 
-    operations = ("convolution",)
+    operations = ("convolution", "leaky_convolution")
 
-    def supports(self, call: ConvolveGelu) -> bool:
-        channels_out, channels_in, taps = call.weight.shape
+    def supports(self, call: ConvolveGelu | ConvolveLeaky) -> bool:
+        (channels_out, channels_in, taps), after = call.weight.shape, _after(call)
         whole = channels_in % LANES == 0 or (channels_in == 1 and not call.input.requires_grad)
-        shaped = taps == 3 and channels_out % LANES == 0 and call.pool <= call.input.shape[1]
+        shaped = taps == 3 and channels_out % LANES == 0 and after.frames(call.input.shape[1]) > 0
+        pooled = after.slope is None or after.pool <= 2
         narrow = product_dtype(call.input) != torch.float16
-        return whole and shaped and narrow and readable(call.input, call.weight, call.bias)
+        return whole and shaped and pooled and narrow and readable(call.input, call.weight)
 
-    def run(self, call: ConvolveGelu) -> Tensor:
-        dtype, weight, bias = product_dtype(call.input), call.weight.float(), call.bias.float()
+    def run(self, call: ConvolveGelu | ConvolveLeaky) -> Tensor:
+        dtype, weight, after = product_dtype(call.input), call.weight.float(), _after(call)
+        bias = weight.new_zeros(len(weight)) if call.bias is None else call.bias.float()
         with torch.autocast("cpu", enabled=False):
             if weight.shape[1] == 1:
-                padded = F.pad(call.input[..., 0].float(), (1, 1)).contiguous()
+                padded = F.pad(call.input[..., 0].float(), [1 - after.skip] * 2).contiguous()
                 taps = torch.cat([weight[:, 0].T, bias[None]]).contiguous()
-                return _FirstLayer.apply(padded, taps, call.pool, dtype)
+                return _FirstLayer.apply(padded, taps, after, dtype)
             mixed = torch.einsum("pt,oit->poi", weight.new_tensor(loops.TAP_MIX), weight)
-            return _Winograd.apply(call.input.to(dtype).contiguous(), mixed, bias, call.pool)
+            return _Winograd.apply(call.input.to(dtype).contiguous(), mixed, bias, after)
+
+
+def _after(call: ConvolveGelu | ConvolveLeaky) -> After:
+    if isinstance(call, ConvolveGelu):
+        return After(call.pool)
+    return After(call.pool, 0 if call.padded else 1, float(call.slope))
 
 
 class _FirstLayer(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, padded: Tensor, taps: Tensor, pool: int, dtype: torch.dtype) -> Tensor:
+    def forward(ctx: Any, padded: Tensor, taps: Tensor, after: After, dtype: torch.dtype) -> Tensor:
         ctx.save_for_backward(padded, taps)
-        ctx.pool = pool
-        out = torch.empty(len(padded), (padded.shape[1] - 2) // pool, taps.shape[1], dtype=dtype)
-        loops.first_layer(array(padded), array(taps), pool, array(out))
+        ctx.after, frames = after, (padded.shape[1] - 2) // after.pool
+        out = torch.empty(len(padded), frames, taps.shape[1], dtype=dtype)
+        if after.slope is None:
+            loops.first_layer(array(padded), array(taps), after.pool, array(out))
+        else:
+            loops.first_leaky(array(padded), array(taps), after.pool, after.slope, array(out))
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        padded, taps = ctx.saved_tensors
-        out = torch.zeros_like(taps)
-        inputs = map(array, (gradient.contiguous(), padded, taps))
-        loops.first_layer_backward(*inputs, ctx.pool, array(out))
+        (padded, taps), after = ctx.saved_tensors, ctx.after
+        out, inputs = torch.zeros_like(taps), map(array, (gradient.contiguous(), padded, taps))
+        if after.slope is None:
+            loops.first_layer_backward(*inputs, after.pool, array(out))
+        else:
+            loops.first_leaky_backward(*inputs, after.pool, after.slope, array(out))
         return None, out, None, None
 
 
 class _Winograd(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, mixed: Tensor, bias: Tensor, pool: int) -> Tensor:
-        series, frames, _ = x.shape
-        mixed = mixed.to(x.dtype)
-        out = x.new_empty(series, frames // pool, len(bias))
-        slopes = x.new_empty(series, frames // pool * pool, len(bias))
+    def forward(ctx: Any, x: Tensor, mixed: Tensor, bias: Tensor, after: After) -> Tensor:
+        mixed, frames = mixed.to(x.dtype), after.frames(x.shape[1])
+        out = x.new_empty(len(x), frames, len(bias))
+        slopes = x.new_empty(len(x), after.skip + frames * after.pool, len(bias))
         for block in _blocks(x):
-            products = _multiply(_spread(x[block]), mixed.mT)
-            loops.finish(
-                array(products), array(bias), pool, array(slopes[block]), array(out[block])
-            )
+            given = array(_multiply(_spread(x[block]), mixed.mT)), array(bias)
+            results = array(slopes[block]), array(out[block])
+            if after.slope is None:
+                loops.finish(*given, after.pool, *results)
+            else:
+                loops.finish_leaky(*given, *after, *results)
         ctx.save_for_backward(x, mixed, slopes)
-        ctx.pool = pool
+        ctx.pooling = after.pool, after.skip, 1 / after.pool if after.slope is None else 1.0
         return out
 
     @staticmethod
@@ -83,7 +108,7 @@ class _Winograd(torch.autograd.Function):
             inputs = _spread(x[block])  # cheaper to make again than to fetch from memory
             planes = x.new_empty(*inputs.shape[:3], mixed.shape[1])
             given = array(gradient[block]), array(slopes[block])
-            loops.finish_backward(*given, ctx.pool, array(planes), array(bias_gradient))
+            loops.finish_backward(*given, *ctx.pooling, array(planes), array(bias_gradient))
             mixed_gradient += torch.bmm(planes.flatten(1, 2).mT, inputs.flatten(1, 2)).float()
             loops.spread_backward(array(_multiply(planes, mixed)), array(x_gradient[block]))
         return x_gradient, mixed_gradient, bias_gradient, None

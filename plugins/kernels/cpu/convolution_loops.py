@@ -1,4 +1,4 @@
-"""A three-tap convolution by Winograd's F(3,3), with its GELU and pooling.
+"""A three-tap convolution by Winograd's F(3,3), with its activation and pooling.
 
 Three outputs take five products in place of nine. Five input frames are mixed into five planes,
 each plane goes through a matrix product of its own, and the results are mixed into three frames.
@@ -8,7 +8,7 @@ Series are (series, frame, channel), and planes are (5, series, tile, channel).
 """
 
 from .functions import add_to, gelu
-from .simd import Array, Vector, broadcast, inlined, kernel, load, splat, store
+from .simd import Array, Vector, broadcast, inlined, kernel, load, splat, store, where
 from .tensors import LANES
 
 # What each plane's product takes of the three taps.
@@ -74,6 +74,13 @@ def spread_backward(planes: Array, out: Array) -> None:
                 store(out, (s, frames - 1, c), before)
 
 
+@inlined
+def _frames_of(planes: Array, bias: Array, s: int, tile: int, c: int) -> tuple[Vector, ...]:
+    p0, p1, p2, p3, p4 = _load_planes(planes, s, tile, c)
+    p1 += load(bias, (c,))  # all three frames take this plane once
+    return p0 + p1 + p2 + p3, p1 - p2 + 2.0 * p3, p1 + p2 + 4.0 * p3 + p4
+
+
 @kernel
 def finish(planes: Array, bias: Array, pool: int, slopes: Array, out: Array) -> None:
     """Planes of products to frames, then bias, GELU and pooling. Leaves the GELU's slopes."""
@@ -82,9 +89,7 @@ def finish(planes: Array, bias: Array, pool: int, slopes: Array, out: Array) -> 
         for c in range(0, out.shape[2], LANES):
             pooled, filled, place = splat(0.0), 0, 0
             for tile in range(planes.shape[2]):
-                p0, p1, p2, p3, p4 = _load_planes(planes, s, tile, c)
-                p1 += load(bias, (c,))  # all three frames take this plane once
-                three = p0 + p1 + p2 + p3, p1 - p2 + 2.0 * p3, p1 + p2 + 4.0 * p3 + p4
+                three = _frames_of(planes, bias, s, tile, c)
                 active = gelu(three[0]), gelu(three[1]), gelu(three[2])
                 for i in range(3):
                     if 3 * tile + i < frames:
@@ -95,15 +100,51 @@ def finish(planes: Array, bias: Array, pool: int, slopes: Array, out: Array) -> 
                             pooled, filled, place = splat(0.0), 0, place + 1
 
 
+@inlined
+def _leaky(first: Vector, second: Vector, slope: float) -> tuple[Vector, Vector, Vector]:
+    """LeakyReLU of the larger, and its slope in each. A tie goes to the first, and NaN stays."""
+    later = second > first
+    larger = where(later, second, first) + (second - second)
+    through = where(larger > 0.0, 1.0, slope)
+    return larger * through, where(later, 0.0, through), where(later, through, 0.0)
+
+
+@kernel
+def finish_leaky(
+    planes: Array, bias: Array, pool: int, skip: int, slope: float, slopes: Array, out: Array
+) -> None:
+    """As `finish`, with the larger of `pool` frames, 1 or 2, after the first `skip`."""
+    frames = skip + out.shape[1] * pool
+    for s in range(len(out)):
+        for c in range(0, out.shape[2], LANES):
+            store(slopes, (s, 0, c), splat(0.0))
+            held, place, waiting = splat(0.0), 0, False
+            for tile in range(planes.shape[2]):
+                three = _frames_of(planes, bias, s, tile, c)
+                for i in range(3):
+                    t = 3 * tile + i
+                    if not skip <= t < frames:
+                        continue
+                    if not waiting:
+                        held = three[i]
+                    waiting = pool == 2 and not waiting
+                    if not waiting:
+                        active, of_held, of_this = _leaky(held, three[i], slope)
+                        store(slopes, (s, t, c), of_this)
+                        store(slopes, (s, t + 1 - pool, c), of_held)
+                        store(out, (s, place, c), active)
+                        place += 1
+
+
 @kernel
 def finish_backward(
-    gradient: Array, slopes: Array, pool: int, planes: Array, bias_gradient: Array
-) -> None:
-    share = 1 / pool
+    gradient: Array, slopes: Array, pool: int, skip: int, share: float, planes: Array,
+    bias_gradient: Array,
+) -> None:  # fmt: skip
     for s in range(len(slopes)):
         for tile in range(planes.shape[2]):
             t = 3 * tile
-            u0, u1, u2 = t // pool, (t + 1) // pool, (t + 2) // pool
+            u0, u1, u2 = (t - skip) // pool, (t + 1 - skip) // pool, (t + 2 - skip) // pool
             for c in range(0, slopes.shape[2], LANES):
                 g0 = _frame(gradient, s, u0, c) * _frame(slopes, s, t, c) * share
                 g1 = _frame(gradient, s, u1, c) * _frame(slopes, s, t + 1, c) * share
@@ -151,6 +192,37 @@ def first_layer_backward(gradient: Array, x: Array, taps: Array, pool: int, out:
                     g = given * gelu(_filter(taps, c, window))[1]
                     s0, s1, s2 = s0 + g * window[0], s1 + g * window[1], s2 + g * window[2]
                     s3 += g
+            add_to(out, (0, c), s0)
+            add_to(out, (1, c), s1)
+            add_to(out, (2, c), s2)
+            add_to(out, (3, c), s3)
+
+
+@kernel
+def first_leaky(x: Array, taps: Array, pool: int, slope: float, out: Array) -> None:
+    """As `first_layer`, for `finish_leaky`."""
+    for s in range(len(out)):
+        for place in range(out.shape[1]):
+            one, other = _window(x, s, place * pool), _window(x, s, place * pool + pool - 1)
+            for c in range(0, out.shape[2], LANES):
+                active = _leaky(_filter(taps, c, one), _filter(taps, c, other), slope)[0]
+                store(out, (s, place, c), active)
+
+
+@kernel
+def first_leaky_backward(
+    gradient: Array, x: Array, taps: Array, pool: int, slope: float, out: Array
+) -> None:
+    for s in range(len(gradient)):
+        for c in range(0, gradient.shape[2], LANES):
+            s0 = s1 = s2 = s3 = splat(0.0)
+            for place in range(gradient.shape[1]):
+                one, other = _window(x, s, place * pool), _window(x, s, place * pool + pool - 1)
+                _, g, h = _leaky(_filter(taps, c, one), _filter(taps, c, other), slope)
+                given = load(gradient, (s, place, c))
+                g, h = g * given, h * given
+                s0, s1 = s0 + g * one[0] + h * other[0], s1 + g * one[1] + h * other[1]
+                s2, s3 = s2 + g * one[2] + h * other[2], s3 + g + h
             add_to(out, (0, c), s0)
             add_to(out, (1, c), s1)
             add_to(out, (2, c), s2)

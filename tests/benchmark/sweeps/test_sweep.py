@@ -71,6 +71,12 @@ def until(condition):
         time.sleep(0.005)
 
 
+def test_a_network_that_may_stop_early_gets_a_range_of_times():
+    name = suite('models = ["mean_mlp"]\n[recipe]\nepochs = 100\npatience = 9')
+    (line,) = dry_run(name).lines
+    assert line.least_seconds_left == pytest.approx(line.seconds_left / 10)
+
+
 def test_a_sweep_is_its_runs_and_repeats_nothing(bench):
     name = suite(f'seeds = [0, 1]\nmodels = ["site", "{NET}+rank4"]\n[recipe]\nepochs = 2')
     estimated = dry_run(name)
