@@ -75,7 +75,9 @@ def test_a_pages_commands_run_in_order(page, bench):
             parse(words)
         elif program == "bench":
             words = [found for word in words for found in glob.glob(word) or [word]]
-            brief = ["--set", "epochs=1"] * (words[0] == "run" and ("enc_dec" in line or "mlp" in line))
+            brief = ["--set", "epochs=1"] * (
+                words[0] == "run" and ("enc_dec" in line or "mlp" in line)
+            )
             done = bench("", *words, *brief)
             assert done.exit_code == 0, (line, done.stderr)
 
@@ -97,13 +99,13 @@ def test_the_programs_and_the_grid():
 def test_the_readmes_table_is_the_published_one():
     rows = Page.read(ROOT / "leaderboards/adhd200-aal-kfold5").rows
     table = layout.ranking(rows)
-    columns = "AUC within site", "95%", "AUC across sites", "Acc."
+    columns = "AUC within site", "95%"
     places = [table.headings.index(name) for name in columns]
     published = {
         (row.label, row.phenotypes): [cells[place] for place in places]
         for row, cells in zip(rows, table.rows, strict=True)
     }
-    pattern = r"^\| `(\S+)`[^|]*\| ([^|]+) \| (0\.\d+) \| (\S+) \| (0\.\d+) \| (0\.\d+) \|$"
+    pattern = r"^\| `(\S+)`[^|]*\| ([^|]+) \| (0\.\d+) \| (\S+) \|$"
     shown = re.findall(pattern, (ROOT / "README.md").read_text(), re.MULTILINE)
     assert len(shown) > 5
     for model, inputs, *figures in shown:

@@ -80,12 +80,12 @@ def _layer_call(operation: str, device: torch.device) -> Any:
         return torch.randn(shape, device=device, requires_grad=True)
 
     tokens, draws = normal(3, 13, 64), Draws(torch.arange(3, dtype=torch.int32, device=device))
-    running = torch.ones(2, 64, device=device)
+    mean, variance = torch.ones(2, 64, device=device).unbind()
     calls = [
         AddDropout(tokens, normal(3, 13, 64), 0.3, draws),
         ConvolveGelu(tokens, normal(32, 64, 3), normal(32), 2),
         ConvolveLeaky(tokens, normal(32, 64, 3), normal(32), 2, 0.1, False),
-        BatchNormPrelu(normal(39, 64), normal(64), normal(64), normal(1), *running.unbind(), True),
+        BatchNormPrelu(normal(39, 64), normal(64), normal(64), normal(1), mean, variance, True),
         FilterEdges(tokens, normal(3, 13, 64), normal(5, 13 * 64), normal(5), 0.33),
         LinearGelu(tokens, normal(32, 64), normal(32)),
         Normalize(tokens, normal(64), normal(64), 1e-5),

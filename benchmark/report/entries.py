@@ -20,7 +20,7 @@ from ..stats.held_out import HeldOut
 from ..stats.resampling import Values
 
 SCORES = "scores"  # a page's folder of published entries
-ROUNDING = 1e-5  # of a score. Two fits that differ by less are the same fit.
+ROUNDING = 2e-4  # of a score. Another CPU's float32 moves those of tangent by a quarter of this.
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from ..output.words import counted, figure, figures
 from ..stats.resampling import LEVEL
 from .summary import Row, Summary
 
-SETTINGS = {False: "On imaging alone", True: "With phenotypes"}
+SETTINGS = {False: "Among imaging models and controls", True: "With phenotypes"}
 NAMED = 4  # models in one sentence
 
 

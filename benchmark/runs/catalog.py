@@ -13,8 +13,6 @@ from ...registry.naming.names import parse
 from ...registry.naming.parts import Part, load, resolve_term
 from ...registry.traits import traits
 from .caveats import caveats
-from .model import Model
-from .objects import name_of
 
 
 @dataclass(frozen=True)
@@ -88,6 +86,9 @@ class Description:
 
 def describe(name: object, plugins: Iterable[str | Path] = ()) -> Description:
     """A whole model, or any one plugin. A model part hides a dataset or split of the same name."""
+    from .model import Model  # which `bench list` need not wait for
+    from .objects import name_of
+
     load_plugin_files(plugins)
     if part := named_part(name := name_of(name)):
         return Description(part.name, (part,))

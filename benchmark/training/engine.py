@@ -47,6 +47,7 @@ class Engine(contextlib.ExitStack):
         self.replays = device.type == "cuda" and should_replay(
             recipe, network, module, self.kernels
         )
+        self._least_chunk = network.least_chunk
         self._pool: Executor | None = None
         self._own_loss = module.loss if isinstance(module, HasLoss) else None
 
@@ -144,7 +145,7 @@ class Engine(contextlib.ExitStack):
     ) -> T:
         tokens = self._chunk_tokens * 2 // dtype.itemsize
         each = sum(batch.series.shape[1:]) + sum(batch.connectivity.shape[2:])
-        size = max(tokens // each, 1) if self._chunked else len(batch)
+        size = max(tokens // each, self._least_chunk) if self._chunked else len(batch)
         count = -(-len(batch) // size)
         rows = [slice(len(batch) * i // count, len(batch) * (i + 1) // count) for i in range(count)]
         if self._pool is not None:

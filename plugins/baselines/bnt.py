@@ -31,17 +31,20 @@ class ClusteredRows(nn.Module):
 
     centres: Tensor
 
-    def __init__(self, blocks: nn.Module, rois: int, clusters: int, padding: int = 0) -> None:
+    def __init__(
+        self, blocks: nn.Module, rois: int, clusters: int, padding: int = 0, squared: bool = False
+    ) -> None:
         super().__init__()
         self.blocks, self.padding, width = blocks, padding, rois + padding
-        clusters = min(clusters, width)
+        self.squared, clusters = squared, min(clusters, width)
         self.register_buffer("centres", nn.init.orthogonal_(torch.empty(width, clusters)))
         self.reduce = nn.Sequential(nn.Linear(width, 8), nn.LeakyReLU())
         self.classifier = Classifier([8 * clusters, 256, 32], nn.LeakyReLU)
 
     def forward(self, batch: Batch) -> Tensor:
         tokens = self.blocks(F.pad(batch.connectivity, (0, self.padding)))
-        assignment = (tokens @ self.centres).softmax(2)
+        projections = tokens @ self.centres
+        assignment = (projections.square() if self.squared else projections).softmax(2)
         return self.classifier(self.reduce(assignment.mT @ tokens))
 
 

@@ -7,7 +7,7 @@ from ...registry import Network, Parts, Recipe, Shape
 from ...registry.nn import Dropout
 from .bnt import ClusteredRows
 
-LAYERS, CLUSTERS, DROPOUT = 3, 4, 0.1
+LAYERS, CLUSTERS, DROPOUT, BOTTLENECK = 3, 4, 0.1, 32
 
 
 class QuadraticLayers(nn.Module):
@@ -24,19 +24,36 @@ class QuadraticLayers(nn.Module):
         return rows
 
 
+def encoder(rois: int) -> nn.Module:
+    """The readout's own. No other layer can give each edge a weight of its own."""
+    return nn.Sequential(
+        nn.Flatten(),
+        nn.Linear(rois * rois, BOTTLENECK),
+        nn.LeakyReLU(),
+        nn.Linear(BOTTLENECK, BOTTLENECK),
+        nn.LeakyReLU(),
+        nn.Linear(BOTTLENECK, rois * rois),
+        nn.Unflatten(1, (rois, rois)),
+    )
+
+
 class Bqn(Network):
     """Three quadratic layers on the correlation matrix, then BNT's readout with four clusters."""
 
     version = 1
     recipe = Recipe(
-        optimizer="adam", lr=1e-4, batch_size=16, mixup=1.0, epochs=200, patience=20, crop=None
+        optimizer="adam", lr=1e-4, batch_size=16, mixup=1.0, epochs=200, patience=None, crop=None
     )
     reads = "connectivity"
+    interacts = True  # only so that its large layers are read once for a batch, not for each chunk
     citation = "The Brain Quadratic Network, ICML 2025"
     decided = (
-        "Mixup draws its share uniformly, and training stops after 20 epochs without a better "
-        "validation loss.",
+        "As in the authors' code, the readout first passes all rows through a bottleneck of "
+        f"{BOTTLENECK} units, and assigns them to clusters by their squared projections.",
+        "Mixup draws its share uniformly, and all 200 epochs are run, since the loss is flat for "
+        "a long time at first. The epoch of least validation loss is kept.",
     )
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
-        return ClusteredRows(QuadraticLayers(shape.rois), shape.rois, CLUSTERS)
+        layers = nn.Sequential(QuadraticLayers(shape.rois), encoder(shape.rois))
+        return ClusteredRows(layers, shape.rois, CLUSTERS, squared=True)

@@ -57,6 +57,7 @@ class MeanMlp(Network):
         optimizer="adam", lr=5e-3, weight_decay=0, batch_size=64, epochs=200, patience=30, crop=None
     )
     reads = "series"
+    least_chunk = 8
     citation = CITATION
     decided = ("The learning rate is constant, and there is no weight decay.",)
 
@@ -74,6 +75,7 @@ class MeanLstm(Network):
     version = 1
     recipe = Recipe(optimizer="adam", lr=4e-5, weight_decay=0, crop=None)
     reads = "series"
+    least_chunk = 8
     citation = CITATION
     decided = (
         "Dropout is on the averaged outputs, and there is no weight decay.",
