@@ -1,10 +1,13 @@
 """The Brain Quadratic Network: products of entries in place of attention or message passing."""
 
+from typing import ClassVar
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...registry import Network, Parts, Recipe, Shape
 from ...registry.nn import Dropout
+from .._development import DEVELOPMENT
 from .bnt import ClusteredRows
 
 LAYERS, CLUSTERS, DROPOUT, BOTTLENECK = 3, 4, 0.1, 32
@@ -41,17 +44,18 @@ class Bqn(Network):
     """Three quadratic layers on the correlation matrix, then BNT's readout with four clusters."""
 
     version = 1
-    recipe = Recipe(
-        optimizer="adam", lr=1e-4, batch_size=16, mixup=1.0, epochs=200, patience=None, crop=None
-    )
+    recipe = Recipe(lr=1e-4, batch_size=16, mixup=1.0, epochs=200, patience=20, crop=None)
+    developed_on: ClassVar = DEVELOPMENT
     reads = "connectivity"
     interacts = True  # only so that its large layers are read once for a batch, not for each chunk
     citation = "The Brain Quadratic Network, ICML 2025"
     decided = (
         "As in the authors' code, the readout first passes all rows through a bottleneck of "
         f"{BOTTLENECK} units, and assigns them to clusters by their squared projections.",
-        "Mixup draws its share uniformly, and all 200 epochs are run, since the loss is flat for "
-        "a long time at first. The epoch of least validation loss is kept.",
+        "A departure: weight decay is decoupled, as in AdamW. Added to the gradient, it swamps the "
+        "first layers' small gradients, and the output stays constant.",
+        "Mixup draws its share uniformly, and training stops after 20 epochs without a better "
+        "validation loss.",
     )
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:

@@ -33,7 +33,7 @@ SEE_CONNECTIVITY = {
     "stcal_like:width=16": {"epochs": 10, "lr": 5e-3, "repeats": 4, "random_sign": True},
     "deepfmri": {"epochs": 6, "crop": 16, "repeats": 6, "batch_size": 64, "patience": None},
     "gcn": {"epochs": 8, "lr": 1e-3},
-    "bqn": {"epochs": 15, "lr": 3e-3},
+    "bqn": {"epochs": 25, "lr": 1e-3},
     "fcnet": {"epochs": 3, "crop": 32, "repeats": 2},
 }
 NETWORKS = [

@@ -44,11 +44,15 @@ def test_additive_attention_is_the_papers_three_equations():
 
 
 def test_edge_to_edge_is_a_row_convolution_plus_a_column_convolution():
-    layer, matrices = EdgeToEdge(5, 2, 3), torch.randn(4, 2, 5, 5)
+    def joined(rows, columns):
+        return (rows[:, :, None] + columns[:, None]).permute(0, 3, 1, 2)
+
+    layer, edges = EdgeToEdge(5, 2, 3), torch.randn(2, 4, 5, 2).unbind()
+    matrices = nn.functional.leaky_relu(joined(*edges), 0.33)
     row, column = (one.weight.view(3, 5, 2).mT for one in (layer.row, layer.column))
     expected = nn.functional.conv2d(matrices, row[:, :, None], layer.row.bias)
     expected = expected + nn.functional.conv2d(matrices, column[..., None], layer.column.bias)
-    torch.testing.assert_close(layer(matrices.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), expected)
+    torch.testing.assert_close(joined(*layer(edges)), expected)
 
 
 @pytest.mark.parametrize(("fringe", "frames"), [(0, 36), (24, 100), (72, 60)])

@@ -57,11 +57,9 @@ def test_no_published_row_at_chance_shares_a_mark_or_a_colour_with_one_above_it(
         assert rest
         assert not above & rest
     shown = (PUBLISHED / "adhd200-aal-kfold5.md").read_text()
-    assert shown.index("**inconclusive**") < shown.index("| Model |")
-    assert "| stack | series, site | above chance | first |" in shown
-    assert (
-        "| enc_dec | series | not above chance | worse (p = 0.008, but 0.12 corrected) |" in shown
-    )
+    assert shown.index("inconclusive if not") < shown.index("| Model |")
+    assert "| tangent+combat | series, corrected for site | above chance | first |" in shown
+    assert "| enc_dec | series | not above chance | worse (p = 0.003, but 0.05 corr" in shown
 
 
 def test_a_page_and_compare_give_one_verdict():

@@ -44,7 +44,7 @@ def test_a_paper_runs_to_its_end(name, stand_in, bench):
 def test_every_paper_suite_is_in_one_of_those_two():
     included = {section.name for section in load_suite("transformer_paper").sections}
     whole = {"controls", "standard", "masks", "robustness", "sc_cnn_paper", "transformer_paper"}
-    assert included == {*built_in_suites()} - whole
+    assert included == {*built_in_suites()} - whole - {"compact_masks"}
 
 
 @pytest.mark.parametrize("name", built_in_suites())
