@@ -1,4 +1,4 @@
-"""A linear classifier for many more features than subjects."""
+"""A linear classifier, fitted in the features or in the subjects, whichever are fewer."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -44,7 +44,8 @@ def fit_linear(
     """Choose C by the log loss of the rows from `trained` on, then fit to all the rows.
 
     An L2 penalty keeps the weights in the span of the subjects, so the fits need only the Cholesky
-    factor of their Gram matrix: a column for each subject, in place of one for each feature.
+    factor of their Gram matrix: a column for each subject, in place of one for each feature. Where
+    the features are fewer, they are their own factor.
     """
     from scipy.linalg import solve_triangular
 
@@ -55,13 +56,26 @@ def fit_linear(
         else:
             strength, slope = c or _choose_logistic(factor, labels, trained), 1.0
         weights, intercept = _fit(factor, labels, classifier, strength)
-        shares = solve_triangular(factor.T, weights) * slope / scale
-    weights = np.einsum("s,sf->f", shares, features) - shares.sum() * mean
+        if _is_triangular(factor):
+            shares = solve_triangular(factor.T, weights) * slope / scale
+            weights = np.einsum("s,sf->f", shares, features) - shares.sum() * mean
+        else:
+            weights = weights * slope / np.sqrt(scale)
     return Linear(weights, float(slope * intercept - (mean * weights).sum()), float(strength))
 
 
+def _is_triangular(factor: Array) -> bool:
+    return factor.shape[1] == len(factor)
+
+
+def _split(factor: Array, trained: int) -> tuple[Array, Array]:
+    """The training rows and the others, without the columns that are zero in training."""
+    used = factor[:, :trained] if _is_triangular(factor) else factor
+    return used[:trained], used[trained:]
+
+
 def _choose_logistic(factor: Array, labels: Array, trained: int) -> float:
-    parts = factor[:trained, :trained], factor[trained:, :trained]
+    parts = _split(factor, trained)
     fitting, held_out = reused("axes", [factor], lambda: principal_axes(*parts))
     margins = held_out @ logistic_path(fitting, labels[:trained], STRENGTHS)
     return float(STRENGTHS[np.argmin([log_loss(own, labels[trained:]) for own in margins.T])])
@@ -72,15 +86,19 @@ def _choose_svm(
 ) -> tuple[float, float]:
     """C, and the slope without which its margin is no logit."""
     tried, slopes = [], np.geomspace(0.03, 30, 61)
+    fitting, held_out = _split(factor, trained)
     for strength in strengths:
-        weights, intercept = _fit(factor[:trained, :trained], labels[:trained], "svm", strength)
-        margins = factor[trained:, :trained] @ weights + intercept
+        weights, intercept = _fit(fitting, labels[:trained], "svm", strength)
+        margins = held_out @ weights + intercept
         tried += [(log_loss(s * margins, labels[trained:]), strength, s) for s in slopes]
     return min(tried)[1:]
 
 
 def _factored(features: Array) -> tuple[Array, float, Array]:
     mean = features.mean(0, dtype=np.float64)
+    if features.shape[1] < len(features):
+        scale = np.square(centred := features - mean).sum() / len(features) or 1.0
+        return mean, scale, centred / np.sqrt(scale)
     products = gram(features, mean)
     scale = np.trace(products) / len(features) or 1.0
     with one_blas_thread():

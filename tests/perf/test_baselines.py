@@ -1,4 +1,4 @@
-"""On ADHD-200: the tangent embedding beside nilearn's."""
+"""The tangent embedding beside nilearn's and pyriemann's, which are best with one BLAS thread."""
 
 import copy
 
@@ -9,22 +9,26 @@ from threadpoolctl import threadpool_limits
 from boldbench.benchmark import load_cohort
 from boldbench.registry.connectivity import connectivity, fit_tangents
 
-
-@pytest.fixture(scope="module")
-def adhd200(adhd200_folder):
-    return load_cohort("adhd200", adhd200_folder, "aal")
+SUBJECTS = {116: 400, 400: 40, 1000: 20}  # by the number of ROIs
 
 
-@pytest.mark.parametrize("who", ["ours", "nilearn"])
-def test_tangent(benchmark, adhd200, who):
-    """nilearn is at its best with one BLAS thread."""
-    runs = [subject.runs[0] for subject in adhd200.subjects[:466]]
+@pytest.mark.parametrize("who", ["ours", "nilearn", "pyriemann"])
+@pytest.mark.parametrize("rois", SUBJECTS)
+def test_tangent(benchmark, rois, who):
+    cohort = load_cohort(f"demo:subjects={SUBJECTS[rois]},rois={rois},sites=1")
+    runs = [subject.runs[0] for subject in cohort.subjects]
+    series = [run.series.astype(float) for run in runs]
+    if who == "pyriemann":
+        space = pytest.importorskip("pyriemann.tangentspace").TangentSpace()
 
     def embed():
         if who == "ours":  # copies, whose covariances are not yet known
             return fit_tangents(connectivity([[copy.copy(r)] for r in runs], "covariance"))[0]
         with threadpool_limits(1):
-            return ConnectivityMeasure(kind="tangent").fit_transform([r.series for r in runs])
+            if who == "nilearn":
+                return ConnectivityMeasure(kind="tangent").fit_transform(series)
+            return space.fit_transform(ConnectivityMeasure().fit_transform(series))
 
-    benchmark.group = "tangent embedding"
-    assert benchmark.pedantic(embed, rounds=3).shape == (466, 116, 116)
+    benchmark.group = f"tangent embedding, {rois} ROIs"
+    rounds = {"rounds": 3, "warmup_rounds": 1} if who == "ours" else {"rounds": 1}
+    assert len(benchmark.pedantic(embed, **rounds)) == len(runs)
