@@ -7,7 +7,7 @@ import equations
 import numpy as np
 import pytest
 import torch
-from backends import Backend, backends
+from backends import INTERPRETED, Backend, backends
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -73,7 +73,12 @@ def test_values_and_gradients(
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-5), (torch.bfloat16, 2e-2)])
 def test_the_papers_sizes(compute, mask, dtype, tolerance):
     compute.require(dtype)
-    check(compute, *torch.randn(3, 1, 2, 190, 64).to(dtype), **mask, tolerance=tolerance)
+    check(
+        compute,
+        *torch.randn(3, 1, 1 if INTERPRETED else 2, 190, 64).to(dtype),
+        **mask,
+        tolerance=tolerance,
+    )
 
 
 @pytest.mark.parametrize(("keys", "rank", "rate"), [(130, 70, 0.3), (190, 150, 0.0), (256, 9, 0.6)])
@@ -131,7 +136,7 @@ def test_rank_over_many_keys_with_ties_dropout_and_padding(compute):
 @pytest.mark.parametrize(
     ("mask", "shape"),
     [
-        ("rank60", (2, 2, 190, 64)),
+        ("rank60", (1, 1, 70, 64) if INTERPRETED else (2, 2, 190, 64)),
         ("rank60", (1, 1, 401, 32)),
         ("local20", (2, 4, 60, 32)),
         ("local20", (1, 1, 1200, 64)),
@@ -139,6 +144,8 @@ def test_rank_over_many_keys_with_ties_dropout_and_padding(compute):
 )
 def test_error_is_at_most_twice_plain_pytorchs(compute, mask, shape, dtype):
     call, gradient = Case(mask, shape, dtype, torch.device("cpu")).inputs()
+    if INTERPRETED and mask == "rank60":  # whose selection takes a tenth of a second a query
+        call, gradient = dataclasses.replace(call, query=call.query[:, :, :70]), gradient[:, :, :70]
     compute.require(gradient.dtype)
     call = dataclasses.replace(call, draws=None)
     ours, plain = (errors(run, call, gradient, gradient.dtype) for run in (compute, Plain().run))
