@@ -13,5 +13,7 @@ def user_path(typed: str | Path) -> Path:
     encoded = os.fsencode(typed)
     longest = max(map(len, encoded.replace(b"\\", b"/").split(b"/")))
     if b"\0" in encoded or longest > MAX_NAME or len(encoded) > MAX_PATH:
-        raise BenchError(f"{str(typed)[:60]!r} is no path: it is too long, or holds a NUL.")
+        raise BenchError(
+            f"{str(typed)[:60]!r} is not a valid path: it is too long, or contains a NUL."
+        )
     return Path(os.path.expanduser(typed))

@@ -158,7 +158,8 @@ def _cohort(
     same = record.test and tested <= people and contents == record.contents
     if not same and cohort.fingerprint != record.data.fingerprint:
         raise BenchError(
-            f"The result is on a cohort with the fingerprint {record.data.fingerprint}, and "
-            f"{cohort.title} has {cohort.fingerprint}. Name its own with --data or --data-dir."
+            f"The result was run on a cohort with the fingerprint {record.data.fingerprint}, "
+            f"but {cohort.title} has {cohort.fingerprint}. Give the original cohort with "
+            "--data or --data-dir."
         )
     return cohort

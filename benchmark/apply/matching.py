@@ -99,8 +99,9 @@ def seen_in_training(
         )
     if count := (np.any(same_id, 0) & ~seen.any(0)).sum():
         warnings.append(
-            f"{count} subjects have the id of a training subject, and another scan. If they are "
-            "the same people, they were seen in training and the metrics are flattered."
+            f"{count} subjects have the id of a training subject, but a different scan. If "
+            "they are the same people, they were seen in training and the metrics are too "
+            "high."
         )
     return seen, warnings
 

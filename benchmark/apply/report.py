@@ -45,7 +45,11 @@ def conclusion(found: Explanation) -> str:
     if not stable:
         return "Nothing is stable: no ROI's importance is significantly above zero."
     text = f"{stable} of {len(found.cohort.rois)} ROIs are stable."
-    return f"{text} There is only one fit, so that is over subjects alone." if fits == 1 else text
+    return (
+        f"{text} There is only one fit, so stability is judged over subjects alone."
+        if fits == 1
+        else text
+    )
 
 
 def write_report(found: Explanation, shown: list[int]) -> None:
@@ -104,7 +108,9 @@ def _edges(found: Explanation, edges: Importance) -> Iterator[str]:
     yield f"{edges.stable.sum()} of {len(ends):,} edges are stable, by the same rule."
     stable = edges.order[edges.stable[edges.order]][: 2 * TOP]
     if not len(stable):
-        yield "So none is drawn. The table lists the largest values, which chance could have given."
+        yield (
+            "No edge is drawn. The table lists the largest values, but they could be due to chance."
+        )
     elif regions.coordinates is not None:
         drawn = pictures.connectome(ends[stable], edges.value[stable], regions.coordinates)
         yield _picture(found, "edges-brain", f"The {len(stable)} strongest stable edges", drawn)

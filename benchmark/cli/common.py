@@ -78,14 +78,14 @@ where = click.option(
     help='Keep only some subjects: sex=1, "age<12", site=NYU/KKI. Give it again for more.',
 )  # fmt: skip
 target = click.option(
-    "--target", metavar="LABEL", help='In place of the diagnosis: sex, or "age>12".'
+    "--target", metavar="LABEL", help='Predict this in place of the diagnosis: sex, or "age>12".'
 )
 same_rois = click.option(
-    "--same-rois", is_flag=True, help="Vouch that ROIs under other names are the same."
+    "--same-rois", is_flag=True, help="Treat differently named ROIs as the same, in order."
 )
 permutations = click.option(
     "--permutations", type=click.IntRange(0), metavar="N",
-    help="Also fit to labels shuffled within site, this many times, for a p-value.",
+    help="Get a p-value by refitting this many times with labels shuffled within site.",
 )  # fmt: skip
 
 # What goes with --data to say who is trained on and who is tested.

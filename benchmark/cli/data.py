@@ -11,14 +11,14 @@ from . import common, output
 
 @click.group()
 def data() -> None:
-    """Get a cohort in, and look at it before training."""
+    """Download, import or audit a cohort."""
 
 
 @data.command(cls=common.Command)
 @click.argument("name")
 @click.option("--atlas", metavar="A", help="A parcellation, or several, as in cc200,aal.")
 @common.data_dir
-@click.option("--mirror", metavar="URL", help="Serves a copy of the data folder.")
+@click.option("--mirror", metavar="URL", help="A server with a copy of the data folder.")
 @common.plugins
 def fetch(**options: Any) -> None:
     """Download adhd200, cni or abide."""
@@ -58,7 +58,9 @@ def init(directory: str) -> None:
 @data.command(cls=common.Command)
 @click.argument("source")
 @click.option("--atlas", required=True, metavar="A", help="A label image, or a name such as aal.")
-@click.option("--out", required=True, metavar="DIR", help="For the series and the cohort file.")
+@click.option(
+    "--out", required=True, metavar="DIR", help="Where to write the series and the cohort file."
+)
 @click.option(
     "--confounds", default="simple", help="simple (the default), scrubbing, compcor or none."
 )
@@ -67,7 +69,7 @@ def init(directory: str) -> None:
     help="Choose among an fMRIPrep folder's files, as in task=rest.",
 )  # fmt: skip
 @click.option("--participants", metavar="FILE", help="[default: SOURCE/participants.tsv]")
-@click.option("--tr", type=float, help="Seconds, in place of what the images say.")
+@click.option("--tr", type=float, help="The TR in seconds, in place of the one in the images.")
 @click.option("--jobs", default=2, metavar="N", help="Runs at once.  [default: 2]")
 def extract(**options: Any) -> None:
     """Turn NIfTI runs into ROI series.

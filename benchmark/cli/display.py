@@ -173,7 +173,7 @@ def audit_view(audit: "Audit") -> Iterator[RenderableType]:
     for row in audit.shortcuts_table.rows:
         shortcuts.add_row(*row)
     yield shortcuts
-    yield "These are five-fold scores with no brain signal. A useful model beats them."
+    yield "These five-fold scores use no brain signal. A useful model should beat them."
 
 
 def survey_view(survey: "Survey") -> Iterator[RenderableType]:

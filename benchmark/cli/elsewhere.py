@@ -27,13 +27,15 @@ def folds(**options: Any) -> None:
 @click.option("--name", required=True, metavar="NAME", help="What to call the model.")
 @common.data
 @common.selection
-@click.option("--phenotypes/--no-phenotypes", help="Whether it read any.  [default: no]")
-@click.option("--deterministic", is_flag=True, help="No seed could move it, so one is enough.")
+@click.option("--phenotypes/--no-phenotypes", help="Whether the model used any.  [default: no]")
+@click.option(
+    "--deterministic", is_flag=True, help="The scores do not depend on a seed, so one is enough."
+)
 @common.out
 @common.plugins
 @common.as_json
 def import_(as_json: bool, **options: Any) -> None:
-    """Make a result of scores from other code: subject, fold, score, and optionally seed."""
+    """Import scores from other code: a table of subject, fold, score and optionally seed."""
     from ..runs.supplied import import_scores
     from . import display
 

@@ -20,7 +20,7 @@ from . import common, completion, output
 @common.permutations
 @click.option("--seed", "seeds", multiple=True, default=[0], metavar="N", help="Repeat for more.")
 @click.option("--fold", "folds", multiple=True, type=int, metavar="N", help="Only this, from 0.")
-@click.option("--force", is_flag=True, help="Fit again, and replace what is stored.")
+@click.option("--force", is_flag=True, help="Train again, and replace the stored result.")
 @common.device
 @common.as_json
 def run(folds: tuple[int], permutations: int | None, as_json: bool, **options: Any) -> None:

@@ -12,7 +12,7 @@ from . import common, completion, output
 @click.argument("second", metavar="B", shell_complete=completion.models)
 @click.option(
     "--data", metavar="NAME", shell_complete=completion.of_kind("datasets"),
-    help="Where to seek a name.  [default: the other's cohort, or demo]",
+    help="The cohort to look up names on.  [default: the other model's, or demo]",
 )  # fmt: skip
 @common.experiment
 @click.option("--metric", default="auc_within_site", metavar="M", help="[default: auc_within_site]")
@@ -33,8 +33,12 @@ def compare(as_json: bool, **options: Any) -> None:
 @click.option(
     "--share-scores", is_flag=True, help="Publish per-subject scores, which can give labels away."
 )
-@click.option("--check", is_flag=True, help="Write nothing. Fail if a page is not its summary's.")
-@click.option("--data", metavar="NAME", help="Compute this cohort's pages again from their scores.")
+@click.option(
+    "--check", is_flag=True, help="Write nothing. Fail if a page does not match its stored summary."
+)
+@click.option(
+    "--data", metavar="NAME", help="Recompute this cohort's pages from their published scores."
+)
 @common.data_dir
 @common.atlas
 @common.plugins
@@ -52,10 +56,8 @@ def leaderboard(
     elif problems := checking.check_leaderboard(out, **cohort):
         raise click.ClickException("\n".join([*problems, "`bench leaderboard` writes them again."]))
     else:
-        verified = f", and those on {cohort['data']} are what their scores give"
-        click.echo(
-            f"The pages in {out} are what their summaries give{verified if cohort['data'] else ''}."
-        )
+        verified = f", and those on {cohort['data']} match their scores"
+        click.echo(f"The pages in {out} match their summaries{verified if cohort['data'] else ''}.")
 
 
 @click.command(cls=common.Command)
@@ -91,7 +93,7 @@ def export(page: str, rows: tuple[str, ...], out: str) -> None:
 @click.argument("result", type=click.Path())
 @common.plugins
 def methods(result: str, plugins: tuple[str]) -> None:
-    """Print a methods paragraph and its BibTeX. RESULT is the folder of a predictions file."""
+    """Print a methods paragraph and its BibTeX. RESULT is a folder that `bench run` wrote."""
     from ..report import methods
 
     click.echo(methods.methods(result, plugins))

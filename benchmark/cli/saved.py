@@ -10,16 +10,16 @@ from . import common, output
 @click.command(cls=common.Command)
 @click.argument("result", type=click.Path())
 @click.option("--regions", metavar="TABLE", help="The ROIs' names, or x, y and z, or both.")
-@click.option("--atlas-image", metavar="FILE", help="A label image, for the ROIs' places.")
+@click.option("--atlas-image", metavar="FILE", help="A label image, for the ROIs' positions.")
 @click.option("--subject", "subjects", multiple=True, metavar="ID", help="Draw this one's maps.")
-@click.option("--occlude", is_flag=True, help="Flatten each ROI in turn. Slow, and exact.")
+@click.option("--occlude", is_flag=True, help="Remove each ROI's signal in turn. Slow, but exact.")
 @click.option("--data", metavar="NAME", help="The result's cohort, if it has moved.")
 @common.data_dir
 @common.device
 @click.option("--out", metavar="DIR", help="[default: RESULT/explanation]")
 @common.plugins
 def explain(**options: Any) -> None:
-    """Report which ROIs a model rests on. RESULT is the folder of its predictions file."""
+    """Report which ROIs a model relies on. RESULT is a folder that `bench run` wrote."""
     from ..apply import explanation, report
 
     found = explanation.explain(**options)

@@ -10,10 +10,12 @@ suite_options = common.group(
     click.argument("suite", shell_complete=completion.suites),
     click.option(
         "--model", "models", multiple=True, metavar="NAME", shell_complete=completion.models,
-        help="Only this of the suite's models, or the one to ask about. Repeat for more.",
+        help="Run only this model of the suite, or use it for the suite's *. Repeat for more.",
     ),
-    click.option("--data", metavar="NAME", help="In place of the suite's."),
-    click.option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Likewise."),
+    click.option("--data", metavar="NAME", help="Replaces the suite's cohort."),
+    click.option(
+        "--seed", "seeds", multiple=True, type=int, metavar="N", help="Replaces the suite's seeds."
+    ),
     common.selection, common.permutations, common.recipe, common.out, common.plugins,
     common.as_json,
 )  # fmt: skip
@@ -23,7 +25,7 @@ suite_options = common.group(
 @suite_options
 @common.device
 @click.option("--dry-run", is_flag=True, help="List the jobs and estimate their time.")
-@click.option("--jobs", type=click.IntRange(0), metavar="N", help="Workers here.  [default: 1]")
+@click.option("--jobs", type=click.IntRange(0), metavar="N", help="Local workers.  [default: 1]")
 @click.option("--slurm", is_flag=True, help="Submit the jobs as an array, and follow it.")
 @click.option("--partition", metavar="NAME", help="SLURM: where to run.")
 @click.option("--time", metavar="T", help="SLURM: minutes, or [D-]H:MM:SS.  [default: 60]")

@@ -186,12 +186,12 @@ def _fault(path: Path, download: Download) -> str | None:
         try:
             sum(1 for _ in members(path))
         except BenchError as error:
-            return f"is not a sound archive ({error})"
+            return f"is not a valid archive ({error})"
     return None
 
 
 def _advice(problems: dict[Download, str], directory: Path) -> str:
-    lines = [f"{len(problems)} of the files could not be had."]
+    lines = [f"{len(problems)} of the files could not be downloaded."]
     for download, problem in sorted(problems.items(), key=lambda p: p[0].optional)[:SHOWN]:
         lines += [f"  {directory / download.name}: {problem}.", f"    It is at {download.url}"]
     pages = " or ".join(sorted({download.page for download in problems if download.page}))

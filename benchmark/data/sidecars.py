@@ -40,8 +40,8 @@ def _read(path: str) -> Sidecar:
     check_tr(tr, f"The TR in {path}")
     if motions and not 0 <= motions[0] <= MOST_MOTION:
         raise BenchError(
-            f"{path} gives a mean displacement of {motions[0]:g} mm, which cannot be true. "
-            "If it is not known, write null."
+            f"{path} gives a mean displacement of {motions[0]:g} mm, which is impossible. If "
+            "it is not known, write null."
         )
     return Sidecar(tr, motions[0] if motions else None, header_tr)
 

@@ -50,8 +50,8 @@ def with_test_set(training: Cohort, test: Cohort, same_rois: bool) -> Cohort:
         ids = [both.subjects[row].id for row in rows]
         if 0 < len(both.holdout.intersection(ids)) < len(ids):
             raise BenchError(
-                f"{' and '.join(ids[:5])} have the same scan, so it would be both trained and "
-                "tested on. Remove it from --data or from --test-data."
+                f"{' and '.join(ids[:5])} have the same scan, so it would be used for both "
+                "training and testing. Remove it from --data or from --test-data."
             )
     return both.with_public_labels() if training.public_labels and test.public_labels else both
 

@@ -82,6 +82,6 @@ def refuse_shared_scans(cohort: Cohort, folds: Sequence[Fold]) -> None:
             if tested.intersection(rows) and fitted.intersection(rows):
                 ids = " and ".join(cohort.subjects[row].id for row in rows[:5])
                 raise BenchError(
-                    f"{ids} have the same scan, so it would be both trained and tested on. Remove "
-                    "the copies. `bench data check` lists all such scans."
+                    f"{ids} have the same scan, so it would be used for both training and "
+                    "testing. Remove the copies. `bench data check` lists all such scans."
                 )

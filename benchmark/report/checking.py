@@ -69,12 +69,12 @@ def _format1_page(page: Page, summary: Summary) -> Iterator[str]:
     cells = [line.split(" | ") for line in lines]
     shown = {(row[0].removesuffix(" †"), row[2]) for row in cells if len(row) > 2}
     if any((f"| {markdown_text(r.label)}", figure(r.value)) not in shown for r in summary.rows):
-        yield f"{path} is not what its summary gives."
+        yield f"{path} does not match its summary."
 
 
 def _other_text(path: Path, text: str) -> Iterator[str]:
     if not path.is_file() or path.read_text("utf-8", "replace") != text:
-        yield f"{path} is not what its summary gives."
+        yield f"{path} does not match its summary."
 
 
 def _scores(page: Page, summary: Summary) -> Iterator[str]:
@@ -82,7 +82,7 @@ def _scores(page: Page, summary: Summary) -> Iterator[str]:
     folder = page.folder / SCORES
     present = {(name, checksum((folder / name).read_bytes())) for name in page.published}
     for file in sorted({file for file, _ in listed ^ present}):
-        yield f"{folder / file} is not as the summary lists it."
+        yield f"{folder / file} has changed since the summary was written."
 
 
 def _recomputed(page: Page, stored: Summary) -> Iterator[str]:
@@ -90,11 +90,11 @@ def _recomputed(page: Page, stored: Summary) -> Iterator[str]:
     if again is None or not shared:
         raise BenchError(f"{page.folder} has no published scores, so it cannot be verified.")
     if not page.format1 and again.tested != stored.tested:
-        yield f"In {page.folder}, the subjects are not counted as the cohort has them."
+        yield f"In {page.folder}, the numbers of subjects do not match the cohort."
     for row in stored.rows:
         found = [other for other in again.rows if other.record.keys & row.record.keys]
         if not found or not _alike(_figures(row, page), _figures(found[0], page)):
-            yield f"In {page.folder}, the scores of {row.label} do not give its summary."
+            yield f"In {page.folder}, the scores of {row.label} do not match its summary."
 
 
 def _figures(row: Row, page: Page) -> object:

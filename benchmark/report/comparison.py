@@ -49,11 +49,11 @@ class Comparison:
         found = {name: difference(*pair, shared) for name, pair in self.estimates.items()}
         if single := [entry.record.title for entry in self.entries if entry.lacks_seeds]:
             why = (
-                f"one seed of {' and of '.join(single)} cannot show how much of that is the "
-                "seed's. Run two or more"
+                f"one seed of {' and of '.join(single)} cannot show how much of that is due "
+                "to the seed. Run two or more"
             )
             if any(e.lacks_seeds and e.record.origin == "supplied" for e in self.entries):
-                why += ", or import it with --deterministic if no seed could move it"
+                why += ", or import it with --deterministic if its scores do not depend on a seed"
             for name, one in found.items():
                 found[name] = dataclasses.replace(
                     one, p=None, why_no_verdict=one.why_no_verdict or why
@@ -86,8 +86,8 @@ class Comparison:
         else:
             text += f"Verdict: {found.verdict} ({p_value(found.p)})."
         return text + (
-            f" The smallest difference that this cohort could detect between them, four times in "
-            f"five, is {found.detectable:.3f}."
+            " The smallest difference that this cohort could detect between them, with 80% "
+            f"power, is {found.detectable:.3f}."
         )
 
     @property
@@ -276,12 +276,14 @@ def _notes(one: Found, other: Found, held_out: HeldOut) -> list[str]:
     if differing := first.differing_inputs(second):
         sources = (f"{r.data.title}, fingerprint {r.data.fingerprint}" for r in (first, second))
         notes.append(
-            f"The {' and '.join(differing)} differ between the two, though the test is the same: "
-            f"{' against '.join(sources)}. Some of the difference may be the data's."
+            f"The {' and '.join(differing)} differ between the two, though the test is the "
+            f"same: {' against '.join(sources)}. Some of the difference may come from the "
+            "data."
         )
     if first.tested == second.tested and first.test != second.test and first.tested:
         notes.append(
-            f"They were trained on other subjects: {first.trained} and {second.trained} a fold."
+            f"They were trained on different subjects: {first.trained} and {second.trained} "
+            "in each fold."
         )
     if not held_out.knows_families:
         notes.append(

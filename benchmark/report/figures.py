@@ -17,7 +17,7 @@ from .layout import TITLES, groups, long_name, name, on_gpu
 from .ranking import marks
 from .summary import Row, Summary
 
-STYLE = 5  # raise this when a drawing changes
+STYLE = 6  # raise this when a drawing changes
 CURVES, LABELLED = 6, 16  # ROC curves to a panel, and names on the plot of cost
 LABEL_LENGTH = 45  # characters, past which a label counts its names
 AXIS = "AUC within site"
@@ -138,7 +138,7 @@ def _against_first(row: Row) -> str:
     lost = (
         row.difference and row.difference.significant and (row.difference_p_corrected or 0) >= LEVEL
     )
-    return f"{mark}, before correction" if lost else mark
+    return f"{mark}, but not after correction" if lost else mark
 
 
 def _swept(rows: list[Row]) -> dict[str, list[Any]]:
@@ -182,7 +182,7 @@ def _forest(canvas: Any, tables: dict[str, list[Any]]) -> None:
         right.tick_params(length=0)
         right.spines["right"].set_visible(False)
         axes.set_title(title, loc="left", fontweight="bold", fontsize=9)
-    panels[-1].set_xlabel(f"{AXIS}. On the right: against the first row of the table.")
+    panels[-1].set_xlabel(f"{AXIS}. On the right: compared with the first row.")
     shown = {chance for rows in tables.values() for _, chance, *_ in rows}
     for chance in filter(shown.__contains__, COLOURS):
         panels[0].plot([], [], "o-", color=COLOURS[chance], markersize=4, label=chance)

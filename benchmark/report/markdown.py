@@ -28,6 +28,7 @@ CONTROLS = ("majority", "site", "sex", "pheno", "tangent", "motion")
 KEY = f"""\
 **AUC within site** is how often a case scores above a control from the same site, so recognising \
 the scanner earns nothing. 0.5 is chance, and the 95% interval is over subjects.{{matched}} \
+Control models such as `site` use no brain signal, and are listed for comparison. \
 Each row has two tests, at 5%:
 
 - **Chance:** {ABOVE_CHANCE}, or {NOT_ABOVE_CHANCE}.
@@ -85,7 +86,10 @@ def _details(summary: Summary) -> Iterator[str]:
     if troubled := [row for row in summary.rows if row.symptoms]:
         yield _folded(
             "Training warnings",
-            "The number of jobs in which the network did this, on training and validation alone.",
+            (
+                "The number of jobs (folds × seeds) with each warning. Only the training and "
+                "validation sets are used."
+            ),
             layout.training_symptoms(troubled).markdown(),
         )
     if unchecked := [
@@ -99,7 +103,10 @@ def _details(summary: Summary) -> Iterator[str]:
         yield _folded("Accuracy by site", layout.per_site(summary, "accuracy").markdown())
     yield _folded(
         "Calibration and head motion",
-        "Lower is better for the first two. The last is Spearman's, of score with mean motion.",
+        (
+            "Lower is better for the first two. The last is Spearman's correlation between a "
+            "subject's score and their mean head motion."
+        ),
         layout.diagnostics(summary).markdown(),
     )
     if protocols := _reported(summary):
@@ -130,15 +137,19 @@ def _cohort(summary: Summary) -> Iterator[str]:
         sentences.append(f"Its phenotypes are {', '.join(data.phenotype_names)}.")
     if ":" in (data.given or ""):
         sentences.append(f"It is loaded as {data.given}.")
-    sentences.append(f"Its fingerprint is {data.fingerprint}, and the test's is {summary.test}.")
+    sentences.append(
+        f"The fingerprint (hash) of its data is {data.fingerprint}, and that of its subjects, "
+        f"labels and folds is {summary.test}."
+    )
     yield markdown_text(" ".join(sentences))
 
 
 def _reproduce(name: str, summary: Summary) -> Iterator[str]:
     yield "## Reproduce"
     yield (
-        "In this page's folder, with `--data-dir` if the cohort was not fetched. "
-        "Add `--model NAME` to the first command for that model's rows alone."
+        "Run these in this page's folder. Add `--data-dir` to the first command if you did "
+        "not get the cohort with `bench data fetch`, and `--model NAME` to run only that "
+        "model."
     )
     given = summary.data.given
     flag = " --data PATH/TO/COHORT.toml" if not given or is_cohort_file(given) else ""
@@ -167,11 +178,14 @@ def _notes(summary: Summary) -> Iterator[str]:
     ):
         yield f"Some rows have {NO_VERDICT}, as their scores or the labels were not at hand."
     if any(row.group == "lacks seeds" for row in rows):
-        yield "A model that depends on the seed is ranked only with the page's seeds, two at least."
+        yield (
+            "A model that depends on the seed is ranked only if it has the page's seeds, and at "
+            "least two."
+        )
     if any(row.group == "grid member" for row in rows):
         yield (
-            "A grid is ranked by its choice on validation. Its highest member is the luckiest on "
-            "these test subjects, so no member is ranked."
+            "A grid is represented by the model chosen on the validation set. Its members "
+            "are not ranked, because the highest would be chosen on the test subjects."
         )
     if not any(row.record.test for row in rows):
         yield "These results were stored without their families, so relatives count as independent."
@@ -194,9 +208,15 @@ def _notes(summary: Summary) -> Iterator[str]:
     yield from (f"† {markdown_text(note)}" for note in caveats)
     yield from (f"‡ {markdown_text(_other_inputs(row))}" for row in rows if row.other_inputs)
     if any(row.symptoms for row in rows):
-        yield "§ Training gave warnings, listed under [Details](#details). It may do better."
+        yield (
+            "§ Training gave warnings, listed under [Details](#details). The model may do better "
+            "with other settings."
+        )
     if any(row.superseded for row in rows):
-        yield "Rows with a version are of a model that has changed since, so no command gives them."
+        yield (
+            "A row labelled with a version is from an earlier version of that model, and cannot "
+            "be reproduced with today's code."
+        )
     if objects := [layout.long_name(row) for row in rows if row.record.origin == "object"]:
         names = ", ".join(map(markdown_text, objects))
         yield f"Passed as objects in Python, so no command runs them: {names}."

@@ -130,7 +130,10 @@ def _evaluation(result: Result) -> Iterator[str]:
         folds = f"{some}{counted(record.folds, 'fold')}"
         yield f"It was evaluated by {design} ({record.split}, {folds})."
     if word in SPLITS or record.data.test_data:
-        yield "A fifth of each training set was kept for validation. No test subject was fitted to."
+        yield (
+            "A fifth of each training set was kept for validation. Test subjects were not used "
+            "in fitting."
+        )
     if len(result.seeds) > 1:
         yield f"Metrics are means over {counted(len(result.seeds), 'seed')}."
     elif not record.deterministic and record.origin != "supplied":

@@ -69,8 +69,9 @@ def leaderboard(
         if page.is_outdated and page.summary:
             summaries[page.folder.name] = page.summary
             page.notes.append(
-                f"{page.folder.name} is as an earlier boldbench wrote it. For today's tests and "
-                "marks, run `bench leaderboard` with a result on its cohort and split, or --data."
+                f"{page.folder.name} is as an earlier boldbench wrote it. To update its tests "
+                "and verdicts, run `bench leaderboard` with a result on its cohort and "
+                "split, or --data."
             )
             continue
         summary, shared = page.summarize(share_scores)
@@ -87,7 +88,8 @@ def leaderboard(
     for path in files:
         if not _may_replace(path):
             raise BenchError(
-                f"{path} is not a leaderboard's, and would be lost. Move it, or give another --out."
+                f"{path} was not written by `bench leaderboard`, and would be lost. Move it, "
+                "or give another --out."
             )
     for path, content in files.items():
         save_file(path, content)
@@ -151,7 +153,8 @@ def _page_for(record: Record, pages: list[Page], out: Path) -> Page:
     folder = out / next(name for name in _names(record) if name.lower() not in taken)
     if (folder / SUMMARY).exists():
         raise BenchError(
-            f"{folder / SUMMARY} is not a leaderboard's, and would be lost. Give another --out."
+            f"{folder / SUMMARY} was not written by `bench leaderboard`, and would be lost. "
+            "Give another --out."
         )
     pages.append(Page.read(folder))
     return pages[-1]

@@ -98,7 +98,7 @@ class Result:
                 return dataclasses.replace(whole, jobs=jobs)
         raise BenchError(
             f"{file} is not the predictions file of the result in its folder. Give a result's "
-            "folder. Scores that `bench predict` wrote are no result, and cannot stand for one."
+            "folder. Scores that `bench predict` wrote cannot be used as a result."
         )
 
     @property

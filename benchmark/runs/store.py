@@ -167,7 +167,7 @@ def _check(job: FinishedJob, seal: object) -> None:
     if not job.scores or not all(0 <= score <= 1 for score in job.scores):
         raise ValueError("its scores are not probabilities")
     if not {*job.labels} <= {0, 1} or not 0 <= job.fold < job.experiment.folds:
-        raise ValueError("its labels or its fold cannot be")
+        raise ValueError("its labels or its fold are invalid")
     if seal != job.seal:
         raise ValueError("its model, fold, seed or people are not those that were saved")
 

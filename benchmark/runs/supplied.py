@@ -127,7 +127,7 @@ def _check_name(name: str) -> None:
         resolve(name)
         name = ""
     if not name:
-        raise BenchError("That name is a model's, and supplied scores must not pass for its.")
+        raise BenchError("That name belongs to an installed model. Choose another for your scores.")
 
 
 def _read(sheet: Sheet) -> Scores:

@@ -13,12 +13,14 @@ from .store import FinishedJob
 DIVERGED, CONSTANT = "diverged", "never beat the constant prediction"
 ONE_CLASS, IMPROVING = "gave everyone one class", "was still improving at its last epoch"
 ADVICE = {
-    DIVERGED: "Try a lower rate (--set lr=...), a warm-up (--set warmup=0.1) or --set clip=1.",
-    CONSTANT: "If its training loss falls, it memorises: try --set random_sign=true, or a smaller "
-    "network. If not, try another rate (--set lr=...), or a transformer with +logit+tuned. If "
-    "tangent is at chance too, the cohort may hold too little signal.",
-    ONE_CLASS: "Its accuracy is that of a constant, so read the AUC. Try --set balanced=true.",
-    IMPROVING: "Try more epochs (--set epochs=...), or a higher rate (--set lr=...).",
+    DIVERGED: "Try a lower learning rate (--set lr=...), --set warmup=0.1 or --set clip=1.",
+    CONSTANT: (
+        "If its training loss falls, it is overfitting: try --set random_sign=true, or a smaller "
+        "network. If not, try another learning rate (--set lr=...), or a transformer with "
+        "+logit+tuned. If tangent is at chance too, the cohort may have too little signal."
+    ),
+    ONE_CLASS: "Its accuracy then says nothing, so use the AUC. Try --set balanced=true.",
+    IMPROVING: "Try more epochs (--set epochs=...), or a higher learning rate (--set lr=...).",
 }
 
 GAIN = 0.01  # the share of the constant's loss that a network must save to have beaten it

@@ -79,7 +79,7 @@ class Worker:
         self.process.kill()
         if (code := self.process.wait()) >= 0:
             return f"exited with status {code}"
-        hint = ", as one is that runs out of memory" if -code == signal.SIGKILL else ""
+        hint = ", which often means that it ran out of memory" if -code == signal.SIGKILL else ""
         return f"was killed by signal {-code}{hint}"
 
     def _send(self, message: object) -> None:

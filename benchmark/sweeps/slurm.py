@@ -127,7 +127,10 @@ def run_on_slurm(
             elif state == "failed":
                 yield job, Outcome("failed", job.why_failed)
             elif element.job_id in ended:
-                why = f"SLURM job {element.job_id} ended without it: see {element.paths.stderr}."
+                why = (
+                    f"SLURM job {element.job_id} ended before finishing it: see "
+                    f"{element.paths.stderr}."
+                )
                 yield job, failed(job, why)
             else:
                 continue

@@ -44,6 +44,6 @@ def loaded(content: NDArray[np.uint8], template: Any) -> Any:
     except Exception as error:
         raise BenchError(f"{str(error).rstrip('.')}.") from error
     raise BenchError(
-        f"it holds {', '.join(others)}, and only the code that made it can vouch for that. "
-        "Register the model in a file, and give that with --plugin."
+        f"it contains {', '.join(others)}, which is loaded only along with the code that "
+        "defines it. Register the model in a file, and give that with --plugin."
     )

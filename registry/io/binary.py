@@ -71,7 +71,7 @@ def read_nifti(path: str | Path, limits: Limits) -> tuple[Matrix, float | None]:
     try:
         image: Any = nibabel.load(path)
     except Exception as error:  # nibabel raises its own kinds, and those of its XML parser
-        raise ValueError(f"it is not a sound NIfTI or CIFTI file ({error})") from None
+        raise ValueError(f"it is not a valid NIfTI or CIFTI file ({error})") from None
     if not isinstance(image, nibabel.Cifti2Image):
         if len(image.shape) < 2 or np.prod(image.shape[2:]) > 1:
             raise ValueError("it is an image. `bench data extract` makes series of images")
@@ -83,7 +83,7 @@ def read_nifti(path: str | Path, limits: Limits) -> tuple[Matrix, float | None]:
     if kinds == [ParcelsAxis, ParcelsAxis]:
         raise ValueError("it is a connectivity matrix, and not a series")
     if len(axes) != 2 or {*kinds} != {SeriesAxis, ParcelsAxis}:
-        raise ValueError("it is CIFTI, but no parcellated series (.ptseries.nii)")
+        raise ValueError("it is CIFTI, but not a parcellated series (.ptseries.nii)")
     time, parcels = (axes[kinds.index(kind)] for kind in (SeriesAxis, ParcelsAxis))
     check_shape((len(time), len(parcels)), (max(limits), min(limits)))
     check_tr(time.step, f"The TR in {path}")

@@ -103,7 +103,9 @@ def _censored(series: Series, path: str, table: str) -> tuple[np.ndarray, list[s
         blanked = np.where(marked[:, None], np.nan, series.values)
         return blanked, ["frames that its outliers table marks, taken as censored"]
     if len(series.values) == np.count_nonzero(~marked):
-        return series.values, ["censored frames already removed, so that its length follows motion"]
+        return series.values, [
+            "censored frames already removed, so that its length depends on motion"
+        ]
     raise BenchError(
         f"{table} marks {marked.sum()} of {len(marked)} frames, and {path} has "
         f"{len(series.values)}. Are they of the same run?"

@@ -59,7 +59,7 @@ def signals(values: Values, names: Names) -> tuple[Values, Names, list[str]]:
 
 
 def not_read(columns: str) -> str:
-    return f"columns that are no ROI's signal, and were not read ({columns})"
+    return f"columns that are not ROI signals, and were skipped ({columns})"
 
 
 def without_padding(values: Values) -> tuple[Values, list[str]]:

@@ -106,7 +106,9 @@ def _expand(name: str, within: tuple[str, ...]) -> tuple[Part, list[Part]]:
     if first.kind != "presets":
         return first, added
     if first.word in within:
-        raise BenchError(f"The preset {first.word} from {first.entry.origin} stands for itself.")
+        raise BenchError(
+            f"The preset {first.word} from {first.entry.origin} is defined in terms of itself."
+        )
     base, inherited = _expand(first.factory.model, (*within, first.word))
     for part in added:
         inherited = [p for p in inherited if p.word != part.word and not _slots(p) & _slots(part)]
@@ -118,7 +120,9 @@ def _check_fit(word: str, base: object, part: Part) -> None:
     if part.kind in WHOLE_KINDS:
         raise BenchError(f"{word} and {part.word} are each a whole model. Run them one at a time.")
     if part.kind == "corrections" and part.kind not in traits(base).takes:
-        raise BenchError(f"{word} is no model on features, so {part.word} cannot be added to it.")
+        raise BenchError(
+            f"{word} does not work on a table of features, so {part.word} cannot be added to it."
+        )
     if part.kind == "corrections":
         return
     if not isinstance(base, Network):

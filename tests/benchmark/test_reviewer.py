@@ -213,7 +213,7 @@ def test_a_phenotype_of_words_is_asked_for_in_words():
         ("sex", {"target": "sex"}, "reads sex, which demo lacks"),
         ("corr+combat", {"split": "loso"}, "no training subject from the site"),
         ("corr+deconfound:of=age/agee", {}, "reads agee"),
-        ("mean_mlp+combat", {}, "no model on features"),
+        ("mean_mlp+combat", {}, "a table of features"),
         ("corr", {"test_data": "demo:rois=9,subjects=20"}, "different parcellations"),
         ("corr", {"test_data": DATA}, "the same scan"),
         ("corr", {"test_data": f"{DATA},seed=1", "split": "kfold"}, "takes no --split"),
@@ -235,7 +235,7 @@ def test_repeats_are_one_result_and_shares_make_a_learning_curve(bench):
     assert len({frozenset(row for row in own if row[2] == "test") for own in rows}) == 1
     few, _, whole = (run("corr", DATA, split=split) for split in splits)
     assert (few.experiment.trained, whole.experiment.trained) == (pytest.approx(17, abs=2), 64)
-    assert "trained on other subjects" in compare(few, whole).notes[0]
+    assert "trained on different subjects" in compare(few, whole).notes[0]
     index = leaderboard()[0].read_text()
     (picture,) = Path("leaderboards").glob("learning-*.png")
     assert (picture.name in index, bench("leaderboard --check").exit_code) == (True, 0)
@@ -300,7 +300,7 @@ def test_robustness_asks_everything_that_applies(bench):
     )
     assert [words for words in asked if words not in printed.stdout] == []
     said = bench(f"status robustness --data {DATA} --model mean_mlp").stdout
-    assert "Left out: mean_mlp is no model on features" in said
+    assert "Left out: mean_mlp does not work on a table of features" in said
 
 
 def test_the_reference_figures_on_adhd200(adhd200_folder):

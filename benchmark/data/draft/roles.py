@@ -18,7 +18,7 @@ MOST_SESSIONS, MOST_SHOWN = 6, 30
 PURPOSES = {
     "person": "whose scan it is, where `id` names scans and not people",
     "site": "the site or scanner",
-    "group": "the family, so that no split parts relatives",
+    "group": "the family, so that relatives are always in the same fold",
     "motion": "mean framewise displacement",
 }
 

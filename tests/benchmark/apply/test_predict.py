@@ -143,5 +143,5 @@ def test_predict_and_the_audit_recognise_the_same_copies(halves, change):
 def test_applied_scores_are_never_taken_for_the_training_cohorts(halves):
     old, new = halves
     files = [predict(run(model, old), new).file for model in ("corr", "pheno")]
-    with pytest.raises(BenchError, match="Scores that `bench predict` wrote are no result"):
+    with pytest.raises(BenchError, match="Scores that `bench predict` wrote cannot be used"):
         compare(*files)

@@ -108,7 +108,7 @@ def test_a_login_says_which_file_to_put_where(served, answer):
     ("path", "message"),
     [
         (TRAINING, "does not have the sha256"),
-        ("/adhd200/ADHD200_AAL_TCs_TestRelease.tar", "not a sound"),
+        ("/adhd200/ADHD200_AAL_TCs_TestRelease.tar", "not a valid"),
     ],
 )
 def test_a_damaged_file_is_not_kept(served, path, message):

@@ -269,7 +269,7 @@ def test_a_pipelines_own_format(name, save, named, tr):
             "TR in",
         ),
         (lambda path: save_gift(path, np.ones((3, 3, 3, 9))), "bench data extract"),
-        (lambda path: place(path).write_text("words"), "not a sound"),
+        (lambda path: place(path).write_text("words"), "not a valid"),
     ],
 )
 def test_a_nifti_file_that_is_no_series(save, message):

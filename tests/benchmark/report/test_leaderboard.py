@@ -123,7 +123,7 @@ class TestWithoutPictures:
         shutil.rmtree("results")
         leaderboard()  # a forger draws the pages from the forged summary
         assert check_leaderboard() == []
-        assert "do not give its summary" in check_leaderboard(data=DATA)[0]
+        assert "do not match its summary" in check_leaderboard(data=DATA)[0]
 
     def test_a_published_row_is_compared_and_joined_in_another_checkout(self, bench, monkeypatch):
         scored("tangent")

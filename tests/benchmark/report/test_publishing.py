@@ -216,7 +216,7 @@ def test_a_users_own_file_is_never_replaced(name):
         mine := 'name = "mine"\ndata = "demo"\nphenotypes = true # for boldbench'
     )
     scored("site")
-    with pytest.raises(BenchError, match=f"{name} is not a leaderboard's"):
+    with pytest.raises(BenchError, match=f"{name} was not written by"):
         leaderboard()
     assert [path.read_text() for path in OUT.rglob("*") if path.is_file()] == [mine]
 

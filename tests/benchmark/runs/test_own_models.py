@@ -110,7 +110,7 @@ def test_an_import_must_cover_exactly_the_test(change, message):
 
 
 def test_supplied_scores_take_no_models_name_and_folds_replace_no_other_file():
-    with pytest.raises(BenchError, match="name is a model's"):
+    with pytest.raises(BenchError, match="to an installed model"):
         import_scores("scores.csv", "tangent")
     Path("notes.csv").write_text("mine")
     with pytest.raises(BenchError, match="would be lost"):
