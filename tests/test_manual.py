@@ -12,10 +12,12 @@ import lab
 import numpy as np
 import pytest
 
-from boldbench.benchmark import cli, export_folds
+from boldbench.benchmark import cli, export_folds, read_leaderboard
 from boldbench.benchmark.data import loading
 from boldbench.benchmark.report import layout
+from boldbench.benchmark.report.figures import page_figures
 from boldbench.benchmark.report.pages import Page
+from boldbench.benchmark.report.reading import _with_rows
 from boldbench.benchmark.sweeps.plan import plan_sweep
 from boldbench.plugins.datasets.demo import Demo
 
@@ -110,6 +112,14 @@ def test_the_readmes_table_is_the_published_one():
     assert len(shown) > 5
     for model, inputs, *figures in shown:
         assert figures == published[model, "phenotypes" in inputs]
+
+
+def test_the_readmes_figure_shows_the_published_rows_of_its_table():
+    """To draw it again, `bench export` those rows, and copy forest.png."""
+    names = re.findall(r"^\| `(\S+)` \|", (ROOT / "README.md").read_text(), re.MULTILINE)
+    summary = read_leaderboard(ROOT / "leaderboards/adhd200-aal-kfold5").summary
+    forest = page_figures(_with_rows(summary, names))[0]
+    assert forest.is_drawn(ROOT / "docs/adhd200.png")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

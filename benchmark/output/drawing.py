@@ -41,10 +41,10 @@ def as_png(figure: Any, stamp: str = "boldbench") -> bytes:
     return file.getvalue()
 
 
-def save_figure(figure: Any, folder: Path, name: str) -> list[Path]:
+def save_figure(figure: Any, folder: Path, name: str, stamp: str = "boldbench") -> list[Path]:
     """As PNG, and for print as PDF and SVG."""
     paths = [folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "svg")]
-    save_file(paths[0], as_png(figure))
+    save_file(paths[0], as_png(figure, stamp))
     figure.set_layout_engine("none")  # which has been found, and is most of a drawing's time
     for path, undated in zip(paths[1:], ({"CreationDate": None}, {"Date": None}), strict=True):
         with _styled():

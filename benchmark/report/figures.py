@@ -17,9 +17,9 @@ from .layout import TITLES, groups, long_name, name, on_gpu
 from .ranking import marks
 from .summary import Row, Summary
 
-STYLE = 6  # raise this when a drawing changes
-CURVES, LABELLED = 6, 16  # ROC curves to a panel, and names on the plot of cost
-LABEL_LENGTH = 45  # characters, past which a label counts its names
+STYLE = 7  # raise this when a drawing changes
+CURVES = 6  # ROC curves to a panel
+ROW = 0.22  # inches
 AXIS = "AUC within site"
 UNCORRECTED = f"{ABOVE_CHANCE}, but not after correction"
 COLOURS = {ABOVE_CHANCE: BLUE, UNCORRECTED: "#5aa5e6", NOT_ABOVE_CHANCE: GREY, NO_VERDICT: AMBER}
@@ -54,7 +54,7 @@ def page_figures(summary: Summary) -> list[Figure]:
     rows = [row for own in tables.values() for row in own]
     if not rows:
         return []
-    height = 0.6 + 0.22 * len(rows) + 0.5 * len(tables)
+    height = 0.6 + ROW * len(rows) + 0.65 * len(tables)
     forest = {
         t: [(name(r), _chance(r), _against_first(r), *_point(r)) for r in own]
         for t, own in tables.items()
@@ -78,12 +78,14 @@ def page_figures(summary: Summary) -> list[Figure]:
             _roc,
             curves,
         ),
-        Figure("cost", "AUC within site against training time", (8, 4.5), _cost, costs),
+        Figure(
+            "cost", "Training time and AUC within site", (9, 1.2 + ROW * len(costs)), _cost, costs
+        ),
     ]
     if len(summary.tested.sites) > 1:
         sites = [*summary.tested.sites]
         grid = sites, [(long_name(r), [r.sites[s]["auc"] for s in sites]) for r in rows]
-        size = 4.5 + 0.4 * min(len(sites), 60), 1.5 + 0.22 * len(rows)
+        size = 4.5 + 0.4 * min(len(sites), 60), max(1.5 + ROW * len(rows), 2.4)
         found.insert(2, Figure("sites", "AUC at each site", size, _sites, grid))
     found = [figure for figure in found if figure.content]  # as when no row is ranked
     if nulls := [(long_name(row), row.null) for row in rows if row.null][:CURVES]:
@@ -182,7 +184,10 @@ def _forest(canvas: Any, tables: dict[str, list[Any]]) -> None:
         right.tick_params(length=0)
         right.spines["right"].set_visible(False)
         axes.set_title(title, loc="left", fontweight="bold", fontsize=9)
-    panels[-1].set_xlabel(f"{AXIS}. On the right: compared with the first row.")
+        axes.tick_params(labelbottom=True)
+    compared = any(verdict for rows in tables.values() for _, _, verdict, *_ in rows)
+    right = ". On the right: compared with the first row." if compared else ""
+    panels[-1].set_xlabel(AXIS + right)
     shown = {chance for rows in tables.values() for _, chance, *_ in rows}
     for chance in filter(shown.__contains__, COLOURS):
         panels[0].plot([], [], "o-", color=COLOURS[chance], markersize=4, label=chance)
@@ -211,39 +216,26 @@ def _sites(canvas: Any, content: tuple[list[str], list[Any]]) -> None:
 
 
 def _cost(canvas: Any, rows: list[Any]) -> None:
-    axes = canvas.subplots()
-    points = [(label, kind, (max(seconds, 0.1), auc)) for label, kind, seconds, auc in rows]
-    for phenotypes, gpu in sorted({kind for _, kind, _ in points}):
-        own = [point for _, kind, point in points if kind == (phenotypes, gpu)]
+    """A line for each model, quickest first. In a scatter plot their names would collide."""
+    rows = sorted(rows, key=lambda row: row[2])
+    time, score = canvas.subplots(1, 2, sharey=True)
+    for phenotypes, gpu in sorted({kind for _, kind, _, _ in rows}):
+        places = [place for place, row in enumerate(rows) if row[1] == (phenotypes, gpu)]
         colour, title = f"C{phenotypes:d}", TITLES[phenotypes] + (", on a GPU" if gpu else "")
-        style = {"edgecolors": colour, "facecolors": "none" if gpu else colour}
-        axes.scatter(*zip(*own, strict=True), marker="os"[phenotypes], label=title, **style)
-    axes.set(xscale="log", xlabel="Seconds to train all folds (0.1 at least)", ylabel=AXIS)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
-    axes.margins(x=0.2, y=0.08)
-    axes.autoscale_view()
-    best = sorted(((label, point) for label, _, point in points), key=lambda one: -one[1][1])
-    _label(axes, best[:LABELLED])
+        style = {"marker": "os"[phenotypes], "edgecolors": colour, "zorder": 3}
+        style["facecolors"] = "white" if gpu else colour
+        time.scatter([max(rows[place][2], 0.1) for place in places], places, label=title, **style)
+        score.scatter([rows[place][3] for place in places], places, **style)
+    time.set(xscale="log", xlabel="Seconds to train all folds", ylim=(len(rows) - 0.3, -0.7))
+    time.set_xlim(0.07, max(2 * rows[-1][2], 15))
+    time.set_yticks(range(len(rows)), [short(label) for label, *_ in rows])
+    time.xaxis.set_major_formatter("{x:g}")
+    time.xaxis.set_minor_formatter("")
+    score.axvline(0.5, color="#bbbbbb", linewidth=1)
+    score.set_xlabel(AXIS)
+    for axes in (time, score):
+        axes.grid(axis="y", color="#eeeeee")
     canvas.legend(loc="outside upper right", ncols=4, fontsize=8)
-
-
-def _label(axes: Any, points: list[tuple[str, tuple[float, float]]]) -> None:
-    """Points that lie together share a label, in their order. It stands on their roomier side."""
-    pixels, middle = axes.transData.transform, axes.bbox.intervalx.mean()
-    crowds: dict[tuple[float, float], list[tuple[str, float]]] = {}
-    for label, point in points:
-        near = (p for p in crowds if (abs(pixels(p) - pixels(point)) < (110, 10)).all())
-        crowds.setdefault(next(near, point), []).append((short(label), point[0]))
-    for point, crowd in crowds.items():
-        names, places = zip(*sorted(crowd, key=lambda one: one[1]), strict=True)
-        left = pixels(point)[0] > middle
-        nearest, shift, align = (0, -7, "right") if left else (-1, 7, "left")
-        text = ", ".join(names)
-        if len(text) > LABEL_LENGTH and len(names) > 1:
-            text = f"{names[nearest]} and {len(names) - 1} more"
-        style = {"textcoords": "offset points", "fontsize": 7, "in_layout": False, "ha": align}
-        axes.annotate(text, (places[nearest], point[1]), (shift, -2), **style)
 
 
 def _curve(canvas: Any, content: tuple[str, list[Any]]) -> None:
@@ -257,4 +249,4 @@ def _curve(canvas: Any, content: tuple[str, list[Any]]) -> None:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")
     axes.set(xlabel=parameter, ylabel=f"{AXIS}, with its 95% interval")
-    canvas.legend(loc="outside lower center", fontsize=7)
+    canvas.legend(loc="outside lower center", ncols=2, fontsize=7)

@@ -21,10 +21,10 @@ def findings(summary: Summary) -> Iterator[str]:
 def _first(setting: str, rows: list[Row]) -> str:
     first = rows[0]
     interval = f" (95% interval {' to '.join(figures(first.interval))})" if first.interval else ""
-    place = "scores highest, with" if rows[1:] else "has"
-    return (
-        f"{setting}, {first.label} {place} an AUC within site of {figure(first.value)}{interval}."
-    )
+    score = f"an AUC within site of {figure(first.value)}{interval}"
+    if not (rows[1:] or first.phenotypes):
+        return f"{first.label} has {score}."
+    return f"{setting}, {first.label} {'scores highest, with' if rows[1:] else 'has'} {score}."
 
 
 def _chance(rows: list[Row]) -> Iterator[str]:

@@ -25,7 +25,7 @@ def index(summaries: dict[str, Summary], out: Path) -> str:
             lambda summary: f"other ids, labels, sites or folds: {summary.test[:8]}",
         ],
     )
-    lines = ["| Cohort | Split | Tested | Rows | Imaging only | With phenotypes |"]
+    lines = ["| Cohort | Split | Tested | Rows | Imaging only, or a control | With phenotypes |"]
     lines.append("| --- | --- | --: | --: | --- | --- |")
     for (name, summary), detail in zip(pages, details, strict=True):
         link = f"[{markdown_text(summary.data.title)}]({name}.md)"

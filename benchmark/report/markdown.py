@@ -125,6 +125,8 @@ def _headcount(summary: Summary) -> str:
         f"{tested.subjects:,} subjects ({tested.cases} cases){related} from "
         f"{counted(len(tested.sites), 'site')} are tested, in {counted(summary.folds, 'fold')}."
     )
+    if summary.data.target:
+        text += f" The label is not the diagnosis, but {markdown_text(summary.data.target)}."
     if summary.seeds:
         text += f" Models that depend on the seed have {numbered('seed', summary.seeds)}."
     return " ".join(filter(None, [text, _origins().get(summary.data.fingerprint)]))

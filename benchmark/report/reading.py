@@ -41,7 +41,10 @@ class Leaderboard:
         """Its figures as PNG, PDF and SVG, and its tables as LaTeX, for all rows or for `rows`."""
         chosen, out = _with_rows(self.summary, [*rows]), user_path(out)
         save_file(table := out / "table.tex", latex.tables(chosen, self.summary).encode())
-        pictures = (save_figure(one.drawn(), out, one.name) for one in page_figures(chosen))
+        pictures = (
+            save_figure(one.drawn(), out, one.name, one.stamp.decode())
+            for one in page_figures(chosen)
+        )
         return [table, *itertools.chain(*pictures)]
 
     def __repr__(self) -> str:

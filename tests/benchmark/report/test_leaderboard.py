@@ -1,5 +1,6 @@
 import csv
 import dataclasses
+import itertools
 import json
 import re
 import shutil
@@ -174,31 +175,19 @@ class TestWithoutPictures:
         assert Path("README.md").read_text() == "mine"
 
 
-PLAIN = (False, False)  # no phenotypes, and no GPU
-
-
-def test_a_crowd_of_slow_models_has_one_label_inside_the_plot_of_cost():
-    from matplotlib.figure import Figure
-
-    slow = [(f"enc_dec+random:keys={n},axis=time", PLAIN, 400 + n, 0.54) for n in range(10, 16)]
-    figures._cost(canvas := Figure((8, 4.5)), [("site", PLAIN, 0, 0.5), *slow])
+def test_the_plot_of_cost_names_every_model_beside_its_own_time_and_score():
+    crowd = [(f"enc_dec+rank{k}", (False, False), 500 - k, 0.5 + k / 1000) for k in range(40)]
+    rows = [*crowd, ("site", (False, False), 0.2, 0.5), ("mine", (True, True), 9, 0.7)]
+    canvas = figures.Figure("cost", "", (9, 1.2 + figures.ROW * 42), figures._cost, rows).drawn()
     canvas.draw_without_rendering()
-    (axes,) = canvas.axes
-    assert [text.get_text() for text in axes.texts] == [f"{slow[0][0]} and 5 more", "site"]
-    for box in (text.get_window_extent() for text in axes.texts):
-        assert axes.bbox.x0 < box.x0 < box.x1 < axes.bbox.x1
-
-
-@pytest.mark.parametrize(
-    ("slower", "label"), [("bnt", "sc_cnn, bnt"), ("enc_dec+" * 5, "sc_cnn and 1 more")]
-)
-def test_a_shared_label_starts_with_the_point_beside_it(slower, label):
-    from matplotlib.figure import Figure
-
-    rows = [("site", PLAIN, 0, 0.5), (slower, PLAIN, 600, 0.701), ("sc_cnn", PLAIN, 400, 0.7)]
-    figures._cost(canvas := Figure((8, 4.5)), rows)
-    text = canvas.axes[0].texts[0]
-    assert (text.get_text(), text.xy[0]) == (label, 400)
+    labels = canvas.axes[0].get_yticklabels()
+    times, scores = (
+        {y: x for dots in axes.collections for x, y in dots.get_offsets()} for axes in canvas.axes
+    )
+    shown = [(label.get_text(), times[y], scores[y]) for y, label in enumerate(labels)]
+    assert shown == sorted(((name, *rest) for name, _, *rest in rows), key=lambda row: row[1])
+    boxes = [label.get_window_extent() for label in labels]
+    assert not any(one.overlaps(other) for one, other in itertools.pairwise(boxes))
 
 
 def test_compare_gives_a_verdict_only_with_two_seeds_of_a_network(bench):
