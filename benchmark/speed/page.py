@@ -84,8 +84,12 @@ def _draw(figure: Any, rows: list[Row], operations: list[str], dtypes: list[str]
                     (legend[name],) = axes.plot(*points, style, color=colour, lw=width, ms=4)
             axes.set(title=f"{operation}, {dtype}", xscale="log", yscale="log", xlabel="tokens")
             lengths = sorted({row.shape[-2] for row in here})
-            axes.set_xticks(lengths, map(str, lengths))
+            axes.set_xticks(lengths, map(str, lengths), fontsize=8)
             axes.set_xticks([], minor=True)
+            # A log axis's own labels are mathtext, which our style shows as its source.
+            axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
+            axes.yaxis.set_major_formatter("{x:,.0f}")
+            axes.yaxis.set_minor_formatter("")
             axes.grid(alpha=0.25, which="both")
     figure.supylabel("tokens a second, forward and backward", size="medium")
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=6)

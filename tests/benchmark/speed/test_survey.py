@@ -6,9 +6,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from boldbench.benchmark import time_kernels
+from boldbench.benchmark.output.drawing import new_figure
 from boldbench.benchmark.runs.model import Model
-from boldbench.benchmark.speed import clock, survey
+from boldbench.benchmark.speed import clock, page, survey
 from boldbench.benchmark.speed.cases import Case, cases, training_step
+from boldbench.benchmark.speed.rows import Row
 from boldbench.registry import register
 from boldbench.registry.nn import Kernel, Kernels, Mask
 
@@ -150,3 +152,16 @@ def test_a_step_reads_no_value_back_from_its_device():
 def test_a_mistake_is_named(bench, line, message):
     done = bench(line)
     assert (done.exit_code, message in done.stderr) == (1, True), done.stderr
+
+
+def test_the_plots_ticks_are_plain_numbers():
+    rates = {60: 30_000, 240: 90_000, 1200: 250_000}
+    rows = [
+        Row("local", "numba_attention", "ours", (1, 1, n, 32), "float32", tokens_per_second=rate)
+        for n, rate in rates.items()
+    ]
+    figure = new_figure((6, 3), lambda canvas: page._draw(canvas, rows, ["local"], ["float32"]))
+    figure.draw_without_rendering()
+    labels = {label.get_text() for label in figure.axes[0].get_yticklabels(which="both")}
+    assert {"50,000", "100,000", "200,000"} <= labels
+    assert not any("$" in label for label in labels)
