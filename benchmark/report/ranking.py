@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..runs.formats import digest
 from ..runs.record import CohortRecord, GridRecord, Record
 from ..stats.significance import NO_VERDICT, Difference, holm
-from .summary import Group, Headcount, Row, Summary
+from .summary import DIGITS, Group, Headcount, Row, Summary
 
 FIRST = "first"
 # The built-ins that are past version 1. Asking each plugin would import torch.
@@ -108,7 +108,8 @@ def _marked(table: list[Row], compare: Compare) -> list[Row]:
 
 
 def _corrected(tests: Mapping[str, Difference | None]) -> dict[str, float]:
-    ps = {file: test.p for file, test in tests.items() if test and test.p is not None}
+    """From p-values as they are stored, so that it is the same for a row that is read back."""
+    ps = {file: round(t.p, DIGITS) for file, t in tests.items() if t and t.p is not None}
     return dict(zip(ps, holm([*ps.values()]), strict=True))
 
 

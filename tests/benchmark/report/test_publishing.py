@@ -232,3 +232,19 @@ def test_a_users_own_summary_is_no_page_and_a_damaged_one_of_ours_is_named():
     (OUT / "demo-kfold3/summary.json").write_text("{")
     with pytest.raises(BenchError, match=r"summary\.json is damaged"):
         leaderboard()
+
+
+def test_publishing_again_or_reproducing_one_row_changes_no_file():
+    def published():
+        return {path: path.read_bytes() for path in OUT.rglob("*") if path.is_file()}
+
+    for model in ("corr", "tangent", "site", "motion", "pheno", "sex"):
+        scored(model, f"{DATA},effect=0.3")
+    leaderboard()
+    before = published()
+    shutil.rmtree("results")
+    leaderboard()  # from the summary alone
+    assert published() == before
+    scored("site", f"{DATA},effect=0.3", out="again")
+    leaderboard("again")
+    assert published() == before
