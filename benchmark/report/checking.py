@@ -82,7 +82,7 @@ def _scores(page: Page, summary: Summary) -> Iterator[str]:
     folder = page.folder / SCORES
     present = {(name, checksum((folder / name).read_bytes())) for name in page.published}
     for file in sorted({file for file, _ in listed ^ present}):
-        yield f"{folder / file} has changed since the summary was written."
+        yield f"{folder / file} is missing, new or changed since the summary was written."
 
 
 def _recomputed(page: Page, stored: Summary) -> Iterator[str]:

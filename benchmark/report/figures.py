@@ -17,7 +17,7 @@ from .layout import TITLES, groups, long_name, name, on_gpu
 from .ranking import marks
 from .summary import Row, Summary
 
-STYLE = 7  # raise this when a drawing changes
+STYLE = 8  # raise this when a drawing changes
 CURVES = 6  # ROC curves to a panel
 ROW = 0.22  # inches
 AXIS = "AUC within site"
@@ -226,7 +226,8 @@ def _cost(canvas: Any, rows: list[Any]) -> None:
         style["facecolors"] = "white" if gpu else colour
         time.scatter([max(rows[place][2], 0.1) for place in places], places, label=title, **style)
         score.scatter([rows[place][3] for place in places], places, **style)
-    time.set(xscale="log", xlabel="Seconds to train all folds", ylim=(len(rows) - 0.3, -0.7))
+    time.set(xscale="log", xlabel="Seconds to train all folds (0.1 at least)")
+    time.set_ylim(len(rows) - 0.3, -0.7)
     time.set_xlim(0.07, max(2 * rows[-1][2], 15))
     time.set_yticks(range(len(rows)), [short(label) for label, *_ in rows])
     time.xaxis.set_major_formatter("{x:g}")
