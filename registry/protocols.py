@@ -156,7 +156,7 @@ class Network:
     axes: ClassVar[tuple[Axis, ...]] = ()  # the axes that it embeds
     # Whether one subject's output depends on others in its batch. Batch norm is noticed unaided.
     interacts: ClassVar[bool] = False
-    # The fewest subjects in a chunk on the CPU, where fewer would make its products too thin.
+    # About the fewest subjects in a chunk on the CPU, where fewer would make its products thin.
     least_chunk: ClassVar[int] = 1
     # Whether its module gives features and not a logit. Its own `loss` then also picks the epoch.
     pretext: ClassVar[bool] = False

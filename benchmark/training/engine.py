@@ -23,7 +23,7 @@ from .threads import workers
 # Frames and ROIs in a bfloat16 chunk: enough to repay the Python around them, few enough to stay
 # in the cache. A float32 chunk has half as many.
 CHUNK_TOKENS = 2000
-SMALL_NETWORK, ITS_CHUNKS = 150_000, 3  # weights. On crops, such a network needs larger chunks.
+SMALL_NETWORK, ITS_CHUNKS = 150_000, 6  # weights. On crops, such a network needs larger chunks.
 
 
 class Engine(contextlib.ExitStack):
@@ -43,7 +43,7 @@ class Engine(contextlib.ExitStack):
         self.interacts, self.pretext = network.interacts or batch_norm, network.pretext
         self._chunked = device.type == "cpu" and not self.interacts
         small = network.reads == "crops" and sum(p.numel() for p in self.parameters) < SMALL_NETWORK
-        self._chunk_tokens = CHUNK_TOKENS * (ITS_CHUNKS if small else 1)
+        self._chunk_scale = ITS_CHUNKS if small else 1
         self.replays = device.type == "cuda" and should_replay(
             recipe, network, module, self.kernels
         )
@@ -143,10 +143,7 @@ class Engine(contextlib.ExitStack):
         dtype: torch.dtype,
         join: Callable[[Iterator[Any]], T],
     ) -> T:
-        tokens = self._chunk_tokens * 2 // dtype.itemsize
-        each = sum(batch.series.shape[1:]) + sum(batch.connectivity.shape[2:])
-        size = max(tokens // each, self._least_chunk) if self._chunked else len(batch)
-        count = -(-len(batch) // size)
+        count = self._chunk_count(batch, dtype) if self._chunked else 1
         rows = [slice(len(batch) * i // count, len(batch) * (i + 1) // count) for i in range(count)]
         if self._pool is not None:
             before = torch.get_rng_state()
@@ -158,6 +155,15 @@ class Engine(contextlib.ExitStack):
             self._pool = None
             torch.set_rng_state(before)
         return join(map(work, rows))
+
+    def _chunk_count(self, batch: Batch, dtype: torch.dtype) -> int:
+        """One, or an even number, since an odd one leaves a core idle. Cores do not change it."""
+        each = sum(batch.series.shape[1:]) + sum(batch.connectivity.shape[2:])
+        fitting = CHUNK_TOKENS * 2 / dtype.itemsize / each
+        if len(batch) <= fitting:
+            return 1
+        size = max(fitting * self._chunk_scale, self._least_chunk)
+        return min(2 * max(round(len(batch) / size / 2), 1), len(batch))
 
 
 def _sum(chunks: Iterator[list[Tensor]]) -> list[Tensor]:

@@ -55,6 +55,7 @@ class Bnt(Network):
     recipe = Recipe(optimizer="adam", lr=1e-4, decay_to=0.1, batch_size=16, mixup=1.0, crop=None)
     reads = "connectivity"
     takes = ("masks",)
+    least_chunk = 4
     citation = "Kan et al. 2022"
     decided = (
         "Rows are zero-padded to a multiple of the heads. Below 100 ROIs, there are as many "
