@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 
 from boldbench.benchmark.training.devices import choose_dtype
-from boldbench.registry.nn import Residual, compute
+from boldbench.registry.nn import Dropout, Residual, compute
+from boldbench.registry.nn.operations import rectified
 
 ML4FMRI = {
     "mean_mlp": "meanMLP", "mean_lstm": "meanLSTM", "bnt": "BNT", "bolt": "BolT",
@@ -59,7 +60,11 @@ def stock_layers():
     def add(self, stream, update):
         return stream + F.dropout(update, self.dropout, self.training)
 
+    def drop(self, input):
+        return F.dropout(rectified(input, self.slope, self.shift), self.dropout, self.training)
+
     with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.object(Dropout, "forward", drop))
         stack.enter_context(mock.patch.object(Residual, "forward", add))
         ours = [module for name, module in sys.modules.items() if name.startswith("boldbench.")]
         for module in [module for module in ours if vars(module).get("compute") is compute]:

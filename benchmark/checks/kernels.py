@@ -18,6 +18,8 @@ from ...registry.nn import (
     Kernel,
     LinearGelu,
     Normalize,
+    RectifyDropout,
+    Recur,
 )
 from ..speed.accuracy import TOLERANCE, worst_error
 from ..speed.cases import Case, both_passes, changed
@@ -89,5 +91,7 @@ def _layer_call(operation: str, device: torch.device) -> Any:
         FilterEdges(tokens, normal(3, 13, 64), normal(5, 13 * 64), normal(5), 0.33),
         LinearGelu(tokens, normal(32, 64), normal(32)),
         Normalize(tokens, normal(64), normal(64), 1e-5),
+        RectifyDropout(tokens, -1.0, 0.5, 0.3, draws),
+        Recur(tokens, normal(160, 64) / 8, normal(160, 40) / 8, normal(160), normal(160)),
     ]
     return next((call for call in calls if getattr(call, "name", None) == operation), None)

@@ -2,11 +2,10 @@
 
 from typing import ClassVar
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...registry import Network, Parts, Recipe, Shape
-from ...registry.nn import Dropout
+from ...registry.nn import ReluDropout
 from .._development import DEVELOPMENT
 from .bnt import ClusteredRows
 
@@ -18,12 +17,12 @@ class QuadraticLayers(nn.Module):
         super().__init__()
         self.gates = nn.ModuleList(nn.Linear(rois, rois) for _ in range(LAYERS))
         self.squares = nn.ModuleList(nn.Linear(rois, rois) for _ in range(LAYERS))
-        self.drop = Dropout(DROPOUT)
+        self.activate = ReluDropout(DROPOUT, slope=0.01)
 
     def forward(self, correlations: Tensor) -> Tensor:
         rows = correlations
         for gate, square in zip(self.gates, self.squares, strict=True):
-            rows = self.drop(F.leaky_relu(rows * gate(correlations) + square(rows * rows)))
+            rows = self.activate(rows * gate(correlations) + square(rows * rows))
         return rows
 
 

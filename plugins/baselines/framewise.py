@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...registry import Between, Network, Parts, Rate, Recipe, Shape
-from ...registry.nn import Batch, Dropout, PreNorm, in_float32
+from ...registry.nn import Batch, Dropout, Lstm, PreNorm, ReluDropout, in_float32
 
 Width = Annotated[int, Between(1, 4096)]
 CITATION = "Popov et al. 2024"
@@ -16,9 +16,7 @@ CITATION = "Popov et al. 2024"
 class FrameMlp(nn.Module):
     def __init__(self, rois: int, width: int, dropout: float) -> None:
         super().__init__()
-        self.frame = nn.Sequential(
-            nn.Linear(rois, width), PreNorm(width), nn.ReLU(), Dropout(dropout)
-        )
+        self.frame = nn.Sequential(nn.Linear(rois, width), PreNorm(width), ReluDropout(dropout))
         self.out = nn.Linear(width, 1)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -31,7 +29,7 @@ class FrameMlp(nn.Module):
 class TwoWayLstm(nn.Module):
     def __init__(self, rois: int, width: int, dropout: float) -> None:
         super().__init__()
-        self.onward, self.back = (nn.LSTM(rois, width, batch_first=True) for _ in range(2))
+        self.onward, self.back = Lstm(rois, width), Lstm(rois, width)
         self.drop, self.out = Dropout(dropout), nn.Linear(2 * width, 1)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -39,7 +37,7 @@ class TwoWayLstm(nn.Module):
         present = batch.present
         mirror = (present.sum(1, keepdim=True) - present.cumsum(1))[..., None]
         backwards = batch.series.gather(1, mirror.expand_as(batch.series))
-        outputs = self.onward(batch.series)[0], self.back(backwards)[0]
+        outputs = self.onward(batch.series), self.back(backwards)
         features = torch.cat([batch.mean_over_time(one) for one in outputs], 1)
         with in_float32(features):
             return self.out(self.drop(features)).squeeze(1)
@@ -57,7 +55,7 @@ class MeanMlp(Network):
         optimizer="adam", lr=5e-3, weight_decay=0, batch_size=64, epochs=200, patience=30, crop=None
     )
     reads = "series"
-    least_chunk = 8
+    least_chunk = 32
     citation = CITATION
     decided = ("The learning rate is constant, and there is no weight decay.",)
 
@@ -75,7 +73,7 @@ class MeanLstm(Network):
     version = 1
     recipe = Recipe(optimizer="adam", lr=4e-5, weight_decay=0, crop=None)
     reads = "series"
-    least_chunk = 8
+    least_chunk = 16
     citation = CITATION
     decided = (
         "Dropout is on the averaged outputs, and there is no weight decay.",

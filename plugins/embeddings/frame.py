@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from torch import Tensor, nn
 
 from ...registry import Between, Rate
-from ...registry.nn import Dropout, PreNorm
+from ...registry.nn import Dropout, PreNorm, ReluDropout
 from .._development import DEVELOPMENT
 
 USUAL_SIZE = 0.8  # of a standard normal value. Left in, it would swamp what differs between people.
@@ -18,10 +18,11 @@ class PatternSizes(nn.Module):
     def __init__(self, rois: int, width: int, units: int, dropout: float) -> None:
         super().__init__()
         self.patterns = nn.Sequential(Dropout(dropout), nn.Linear(rois, units), PreNorm(units))
-        self.mix = nn.Sequential(Dropout(dropout), nn.Linear(units, width))
+        sizes = ReluDropout(dropout, slope=-1, shift=-USUAL_SIZE)  # of absolute values
+        self.mix = nn.Sequential(sizes, nn.Linear(units, width))
 
     def forward(self, frames: Tensor) -> Tensor:
-        return self.mix(self.patterns(frames).abs() - USUAL_SIZE)
+        return self.mix(self.patterns(frames))
 
 
 @dataclass(frozen=True, kw_only=True)

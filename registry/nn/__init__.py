@@ -6,7 +6,17 @@ from .block import Block, initialize, sinusoids
 from .dispatch import Kernel, Kernels, compute, installed_kernels
 from .draws import Draws, drawing_from
 from .embed import Embed
-from .layers import Dropout, GeluConv, GeluLinear, NormPrelu, PreNorm, Residual, in_float32
+from .layers import (
+    Dropout,
+    GeluConv,
+    GeluLinear,
+    Lstm,
+    NormPrelu,
+    PreNorm,
+    ReluDropout,
+    Residual,
+    in_float32,
+)
 from .masks import Mask, Pairs
 from .operations import (
     AddDropout,
@@ -18,6 +28,8 @@ from .operations import (
     FilterEdges,
     LinearGelu,
     Normalize,
+    RectifyDropout,
+    Recur,
     product_dtype,
 )
 
@@ -40,12 +52,16 @@ __all__ = [
     "Kernel",
     "Kernels",
     "LinearGelu",
+    "Lstm",
     "Mask",
     "Maskable",
     "NormPrelu",
     "Normalize",
     "Pairs",
     "PreNorm",
+    "RectifyDropout",
+    "Recur",
+    "ReluDropout",
     "Residual",
     "compute",
     "drawing_from",

@@ -7,7 +7,16 @@ from torch import Tensor, nn
 
 from .dispatch import compute
 from .draws import Draws
-from .operations import AddDropout, BatchNormPrelu, ConvolveGelu, LinearGelu, Normalize
+from .operations import (
+    AddDropout,
+    BatchNormPrelu,
+    ConvolveGelu,
+    LinearGelu,
+    Normalize,
+    RectifyDropout,
+    Recur,
+    rectified,
+)
 
 
 class PreNorm(nn.LayerNorm):
@@ -61,13 +70,38 @@ class Residual(nn.Module):
         return compute(AddDropout(stream, update, self.dropout, Draws.take(update)))
 
 
-class Dropout(Residual):
+class Dropout(nn.Module):
     """Dropout by hashed draws. Torch's own would make a batch's chunks run one after another."""
 
-    def forward(self, input: Tensor) -> Tensor:  # type: ignore[override]
+    slope, shift = 1.0, 0.0
+
+    def __init__(self, dropout: float) -> None:
+        super().__init__()
+        self.dropout = dropout
+
+    def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.dropout):
-            return input
-        return super().forward(torch.zeros_like(input, dtype=torch.float32), input)
+            return rectified(input, self.slope, self.shift)
+        draws = Draws.take(input)
+        return compute(RectifyDropout(input, self.slope, self.shift, self.dropout, draws))
+
+
+class ReluDropout(Dropout):
+    """ReLU, then dropout. `slope` is for values below zero, and `shift` is added to all."""
+
+    def __init__(self, dropout: float, slope: float = 0.0, shift: float = 0.0) -> None:
+        super().__init__(dropout)
+        self.slope, self.shift = slope, shift
+
+
+class Lstm(nn.LSTM):
+    """One LSTM layer over (subject, frame, feature). It returns only its outputs."""
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__(features, width, batch_first=True)
+
+    def forward(self, input: Tensor) -> Tensor:  # type: ignore[override]
+        return compute(Recur(input, *self.parameters()))
 
 
 def in_float32(like: Tensor) -> torch.autocast:

@@ -123,6 +123,26 @@ class AddDropout:
 
 
 @dataclass(frozen=True)
+class RectifyDropout:
+    """`rectified`, then dropout. The result is in float32 at least."""
+
+    name: ClassVar[str] = "dropout"
+    input: Tensor
+    slope: float
+    shift: float
+    rate: float
+    draws: Draws
+
+    def as_residual(self) -> AddDropout:
+        zeros = torch.zeros_like(self.input, dtype=torch.float32)
+        active = rectified(self.input, self.slope, self.shift)
+        return AddDropout(zeros, active, self.rate, self.draws)
+
+    def reference(self) -> Tensor:
+        return self.as_residual().reference()
+
+
+@dataclass(frozen=True)
 class Normalize:
     """Layer normalisation over the last dimension, for a matrix product to read next."""
 
@@ -222,6 +242,32 @@ class FilterEdges:
     def reference(self) -> Tensor:
         edges = F.leaky_relu(self.rows[:, :, None] + self.columns[:, None], self.slope)
         return F.linear(edges.flatten(2), self.weight, self.bias)
+
+
+@dataclass(frozen=True)
+class Recur:
+    """One LSTM layer, from a state of zeros. The result is its output at every frame."""
+
+    name: ClassVar[str] = "lstm"
+    input: Tensor  # (subject, frame, feature)
+    input_weight: Tensor  # these four as in `nn.LSTM`
+    hidden_weight: Tensor
+    input_bias: Tensor
+    hidden_bias: Tensor
+
+    def reference(self) -> Tensor:
+        zeros = self.input.new_zeros(1, len(self.input), self.hidden_weight.shape[1])
+        weights = [self.input_weight, self.hidden_weight, self.input_bias, self.hidden_bias]
+        return torch.lstm(
+            self.input, [zeros, zeros], weights, has_biases=True, num_layers=1, dropout=0.0,
+            train=torch.is_grad_enabled(), bidirectional=False, batch_first=True,
+        )[0]  # fmt: skip
+
+
+def rectified(input: Tensor, slope: float, shift: float) -> Tensor:
+    """LeakyReLU, plus `shift`. A slope of 0 is ReLU, −1 the absolute value, and 1 no change."""
+    active = input if slope == 1 else F.leaky_relu(input, slope)
+    return active + shift if shift else active
 
 
 def product_dtype(tensor: Tensor) -> torch.dtype:

@@ -19,7 +19,11 @@ from boldbench.registry.nn import (
     FilterEdges,
     Kernels,
     LinearGelu,
+    Lstm,
     Normalize,
+    RectifyDropout,
+    Recur,
+    ReluDropout,
 )
 
 # Triton's interpreter cannot compute in bfloat16.
@@ -64,11 +68,41 @@ def test_gelu(backend, rows, width, scale, dtype):
 
 
 @ours("residual")
-@given(st.sampled_from([1, 9, 70]), st.sampled_from([0.1, 0.5]), types)
-def test_residual_draws_what_the_reference_draws(backend, rows, rate, dtype):
-    stream, update = torch.randn(2, 3, rows, 32)
+@given(st.sampled_from([1, 9, 70]), st.sampled_from([32, 37]), st.sampled_from([0.1, 0.5]), types)
+def test_residual_draws_what_the_reference_draws(backend, rows, width, rate, dtype):
+    stream, update = torch.randn(2, 3, rows, width)
     draws = Draws.take(update)
     check(backend, lambda *t: AddDropout(*t, rate, draws), stream, update.to(dtype), dtype=dtype)
+
+
+@ours("dropout")
+@given(st.integers(32, 70), st.sampled_from([-1, 0, 0.01, 1]), st.sampled_from([0, -0.8]), types)
+def test_dropout_after_a_rectifier(backend, width, slope, shift, dtype):
+    x = torch.randn(3, width, 2).to(dtype).mT
+    draws = Draws.take(x)
+    check(backend, lambda x: RectifyDropout(x, slope, shift, 0.3, draws), x, dtype=dtype)
+
+
+def test_the_rectifiers_are_relu_and_the_absolute_value():
+    x = torch.tensor([[-2.0, 3.0]])
+    assert ReluDropout(0.5).eval()(x).tolist() == [[0, 3]]
+    assert ReluDropout(0.5, slope=-1, shift=-0.5).eval()(x).tolist() == [[1.5, 2.5]]
+
+
+@ours("lstm")
+@given(st.integers(1, 9), st.integers(2, 30), st.sampled_from([32, 37, 210]))
+def test_lstm(backend, subjects, frames, width):
+    weights = torch.nn.LSTM(7, width).parameters()
+    check(backend, Recur, torch.randn(subjects, frames, 7) * 3, *weights)
+
+
+@pytest.mark.parametrize("frames", [1, 12])
+@pytest.mark.parametrize("width", [5, 40])
+def test_the_lstm_layer_is_torchs(width, frames):
+    layer, torchs = Lstm(7, width), torch.nn.LSTM(7, width, batch_first=True)
+    torchs.load_state_dict(layer.state_dict())
+    x = torch.randn(3, frames, 7)
+    torch.testing.assert_close(layer(x), torchs(x)[0])
 
 
 @ours("convolution")

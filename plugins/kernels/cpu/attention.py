@@ -1,6 +1,7 @@
 """Fused attention on the CPU: dense, under any mask, or with the rank mask's selection inside."""
 
 import functools
+import threading
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch.autograd.function import once_differentiable
 from ....registry.nn import Attend, Mask, Pairs
 from ....registry.nn.draws import threshold
 from . import attention_loops as loops
+from .products import ROWS
 from .simd import MULTIPLIES_PAIRS, call_strided
 from .tensors import LANES, CpuKernel, array, in_parallel, readable
 
@@ -69,15 +71,19 @@ class _Attention(torch.autograd.Function):
 
 
 def _over_heads(loop: Any, inputs: tuple[Any, ...], key: Tensor) -> None:
-    in_parallel(
-        lambda start, stop: call_strided(loop, *inputs, _scratch(key), start, stop),
-        key.shape[0] * key.shape[1],
-    )
+    subjects, heads, keys, size = key.shape
+
+    def work(start: int, stop: int) -> None:
+        scratch = _scratch(keys + -keys % ROWS, size, key.dtype, threading.get_ident())
+        call_strided(loop, *inputs, scratch, start, stop)
+
+    in_parallel(work, subjects * heads)
 
 
-def _scratch(key: Tensor) -> loops.Scratch:
-    keys, size = key.shape[2] + -key.shape[2] % loops.ROWS, key.shape[3]
-    pairs = MULTIPLIES_PAIRS and key.dtype == torch.bfloat16
+@functools.lru_cache(maxsize=32)
+def _scratch(keys: int, size: int, dtype: torch.dtype, thread: int) -> loops.Scratch:
+    """Kept between calls. `thread` is in the cache's key so that no two threads share one."""
+    pairs = MULTIPLIES_PAIRS and dtype == torch.bfloat16
     token, word = (torch.int16, torch.int32) if pairs else (torch.float32, torch.float32)
 
     def empty(rows: int, columns: int, dtype: torch.dtype = torch.float32) -> NDArray[Any]:
@@ -92,7 +98,7 @@ def _scratch(key: Tensor) -> loops.Scratch:
             across,
             *(empty(*shape) for shape in shapes),
             empty(keys, LANES, torch.int32),
-            empty(max(keys, LANES) // loops.ROWS, 2, torch.int32),
+            empty(max(keys, LANES) // ROWS, 2, torch.int32),
         ]
     )
 
@@ -108,7 +114,7 @@ def _pack(keep: Tensor | None, shape: tuple[int, ...]) -> NDArray[np.uint32]:
     """Booleans as words, (subject, head, tile, key). Padded queries and keys keep nothing."""
     queries, keys = shape[2:]
     keep = torch.ones(1, 1, 1, 1, dtype=torch.bool) if keep is None else keep
-    padded = F.pad(keep.expand(-1, -1, queries, keys), (0, -keys % loops.ROWS, 0, -queries % LANES))
+    padded = F.pad(keep.expand(-1, -1, queries, keys), (0, -keys % ROWS, 0, -queries % LANES))
     tiles = padded.unflatten(2, (-1, LANES)).mT.contiguous().numpy()
     words = np.packbits(tiles, axis=-1, bitorder="little").view(f"<u{LANES // 8}")
     return words[..., 0].astype(np.uint32)

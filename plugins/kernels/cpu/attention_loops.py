@@ -11,18 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .functions import LOG2_E, dropped, exp2, maximum, minimum
+from .products import ROWS, multiply
 from .simd import (
     Array,
     Vector,
     as_floats,
     as_ints,
-    broadcast,
     from_bits,
     inlined,
     kernel,
     lanes,
     load,
-    multiply_add,
     routine,
     splat,
     store,
@@ -31,7 +30,6 @@ from .simd import (
 )
 from .tensors import LANES
 
-ROWS = 4  # of a matrix product, summed at once
 FLOAT_STEPS = 24  # of the search by value, after which it halves the bit patterns and must end
 
 
@@ -59,30 +57,6 @@ class Scratch(NamedTuple):
     slopes: Array
     ranks: Array  # int32
     spans: Array  # int32: for each ROWS rows of a product, the inner range that is not all zeros
-
-
-@routine
-def _multiply(a: Array, b: Array, out: Array, add: bool, spans: Array) -> None:
-    """out = a @ b, or out += a @ b. `a` may have any strides, and is zero outside any `spans`."""
-    zero = splat(0.0)
-    for column in range(0, out.shape[1], LANES):
-        for row in range(0, out.shape[0], ROWS):
-            s0 = s1 = s2 = s3 = zero
-            if add:
-                s0, s1 = load(out, (row, column)), load(out, (row + 1, column))
-                s2, s3 = load(out, (row + 2, column)), load(out, (row + 3, column))
-            first = np.intp(spans[row // ROWS, 0]) if len(spans) else 0
-            last = np.intp(spans[row // ROWS, 1]) if len(spans) else len(b)
-            for inner in range(first, last):
-                right = load(b, (inner, column))
-                s0 = multiply_add(broadcast(a, (row, inner)), right, s0)
-                s1 = multiply_add(broadcast(a, (row + 1, inner)), right, s1)
-                s2 = multiply_add(broadcast(a, (row + 2, inner)), right, s2)
-                s3 = multiply_add(broadcast(a, (row + 3, inner)), right, s3)
-            store(out, (row, column), s0)
-            store(out, (row + 1, column), s1)
-            store(out, (row + 2, column), s2)
-            store(out, (row + 3, column), s3)
 
 
 @routine
@@ -115,7 +89,7 @@ def _dot_with_keys(keys: Array, tile: Array, across: Array, out: Array, spans: A
     for dimension in range(len(across)):
         for query in range(LANES):
             across[dimension, query] = tile[query, dimension]
-    _multiply(keys, across, out, np.bool_(False), spans[:0])
+    multiply(keys, across, out, np.bool_(False), spans[:0])
 
 
 @inlined
@@ -263,7 +237,7 @@ def forward(
                 _select(weights, kept, s.ranks, k, scale, position + draw_keys[head[0]], threshold)
             _softmax(weights, kept, scale)
             _keys_of_queries(kept, s.spans)
-            _multiply(weights.T, s.wide[low:high], s.outputs[:rows], np.bool_(False), s.spans)
+            multiply(weights.T, s.wide[low:high], s.outputs[:rows], np.bool_(False), s.spans)
             _write(s.outputs, head, first, out)
 
 
@@ -312,10 +286,10 @@ def backward(
                 store(slopes, (row, 0), slope)
 
             _queries_of_keys(kept[low:high], rows, s.spans)
-            _multiply(weights, s.outputs[:rows], s.value_sums[low:high], np.bool_(True), s.spans)
-            _multiply(slopes, s.queries[:rows], s.key_sums[low:high], np.bool_(True), s.spans)
+            multiply(weights, s.outputs[:rows], s.value_sums[low:high], np.bool_(True), s.spans)
+            multiply(slopes, s.queries[:rows], s.key_sums[low:high], np.bool_(True), s.spans)
             _keys_of_queries(kept[low:high], s.spans)
-            _multiply(slopes.T, s.wide[low:high], s.query_sums[:rows], np.bool_(False), s.spans)
+            multiply(slopes.T, s.wide[low:high], s.query_sums[:rows], np.bool_(False), s.spans)
             _write(s.query_sums, head, first, query_gradient)
         _write(s.key_sums, head, np.intp(0), key_gradient)
         _write(s.value_sums, head, np.intp(0), value_gradient)

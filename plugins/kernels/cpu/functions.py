@@ -58,6 +58,11 @@ def tanh(x: Vector) -> Vector:
 
 
 @inlined
+def sigmoid(x: Vector) -> Vector:
+    return 0.5 + 0.5 * tanh(0.5 * x)
+
+
+@inlined
 def dropped(counter: Vector, threshold: int) -> Vector:
     """The same draws as `Draws.dropped`, where `counter` is the subject's key plus the position."""
     bits = (counter ^ (counter >> SHIFT_1) & ((1 << 32 - SHIFT_1) - 1)) * FACTOR_1

@@ -1,4 +1,4 @@
-"""Dropout and the residual addition, in one pass."""
+"""Dropout in one pass with the residual addition after it, or with the ReLU before it."""
 
 from typing import Any
 
@@ -6,42 +6,71 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ....registry.nn import AddDropout
+from ....registry.nn import AddDropout, RectifyDropout
 from ....registry.nn.draws import threshold
 from . import residual_loops as loops
-from .tensors import LANES, CpuKernel, array, readable
+from .tensors import LANES, CpuKernel, array, in_parallel, readable
 
 
 class FusedResidual(CpuKernel):
-    """Counter-based dropout and the residual addition in one pass, in numba."""
+    """Counter-based dropout, in one pass with a residual addition or a ReLU, in numba."""
 
-    operations = ("residual",)
+    operations = ("residual", "dropout")
 
-    def supports(self, call: AddDropout) -> bool:
+    def supports(self, call: AddDropout | RectifyDropout) -> bool:
+        if isinstance(call, RectifyDropout):
+            return call.input.shape[1:].numel() >= LANES and readable(call.input)
         alike = call.stream.shape == call.update.shape and call.stream.dtype == torch.float32
-        whole = call.update.shape[1:].numel() % LANES == 0
-        return alike and whole and readable(call.stream, call.update)
+        wide = call.update.shape[1:].numel() >= LANES
+        return alike and wide and readable(call.stream, call.update)
 
-    def run(self, call: AddDropout) -> Tensor:
+    def run(self, call: AddDropout | RectifyDropout) -> Tensor:
         draws = array(call.draws.keys), threshold(call.rate), 1 / (1 - call.rate)
-        return _Residual.apply(call.stream.contiguous(), call.update.contiguous(), draws)
+        if isinstance(call, RectifyDropout):
+            return _Rectify.apply(call.input, float(call.slope), float(call.shift), draws)
+        return _Residual.apply(call.stream, call.update, draws)
 
 
 class _Residual(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, stream: Tensor, update: Tensor, draws: tuple[Any, ...]) -> Tensor:
         ctx.draws, ctx.dtype = draws, update.dtype
-        out = torch.empty_like(stream)
-        loops.drop(_by_subject(update), _by_subject(stream), *draws, _by_subject(out))
-        return out
+        return _drop(update, None, stream, 1.0, 0.0, draws, stream.dtype)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        out = torch.empty(gradient.shape, dtype=ctx.dtype)
-        loops.drop(_by_subject(gradient.contiguous()), None, *ctx.draws, _by_subject(out))
-        return gradient, out, None
+        return gradient, _drop(gradient, None, None, 1.0, 0.0, ctx.draws, ctx.dtype), None
+
+
+class _Rectify(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, slope: float, shift: float, draws: tuple[Any, ...]) -> Tensor:
+        ctx.save_for_backward(x)
+        ctx.slope, ctx.draws = slope, draws
+        return _drop(x, x, None, slope, shift, draws, torch.float32)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x,) = ctx.saved_tensors
+        return _drop(gradient, x, None, ctx.slope, 0.0, ctx.draws, x.dtype), None, None, None
+
+
+def _drop(
+    values: Tensor,
+    signs: Tensor | None,
+    stream: Tensor | None,
+    slope: float,
+    shift: float,
+    draws: tuple[Any, ...],
+    dtype: torch.dtype,
+) -> Tensor:
+    out = torch.empty(values.shape, dtype=dtype)
+    matrices = [None if t is None else _by_subject(t) for t in (values, signs, stream, out)]
+    in_parallel(lambda a, b: loops.drop(*matrices, slope, shift, *draws, a, b), len(out))
+    return out
 
 
 def _by_subject(tensor: Tensor) -> Any:
-    return array(tensor).reshape(len(tensor), -1)
+    return array(tensor.contiguous()).reshape(len(tensor), -1)

@@ -27,8 +27,10 @@ def readable(*tensors: Tensor) -> bool:
 
 def array(tensor: Tensor) -> NDArray[Any]:
     """A view of the same memory. NumPy has no bfloat16, so that goes as int16."""
-    tensor = tensor.detach()
-    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+    # `force` detaches without releasing the GIL, which another chunk's thread would then take.
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy(
+        force=True
+    )
 
 
 def rows(tensor: Tensor) -> NDArray[Any]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ....registry.nn import AddDropout
+from ....registry.nn import AddDropout, RectifyDropout
 from ....registry.nn.draws import threshold
 from .launch import TILE, TritonKernel, blocks, launch, readable
 
@@ -14,13 +14,17 @@ from .launch import TILE, TritonKernel, blocks, launch, readable
 class TritonResidual(TritonKernel):
     """Counter-based dropout and the residual addition in one pass, in Triton."""
 
-    operations = ("residual",)
+    operations = ("residual", "dropout")
 
-    def supports(self, call: AddDropout) -> bool:
+    def supports(self, call: AddDropout | RectifyDropout) -> bool:
+        if isinstance(call, RectifyDropout):
+            return readable(call.input)
         alike = call.stream.shape == call.update.shape and call.stream.dtype == torch.float32
         return alike and readable(call.stream, call.update)
 
-    def run(self, call: AddDropout) -> Tensor:
+    def run(self, call: AddDropout | RectifyDropout) -> Tensor:
+        if isinstance(call, RectifyDropout):
+            call = call.as_residual()
         return _Residual.apply(call.stream.contiguous(), call.update, call.draws.keys, call.rate)
 
 
