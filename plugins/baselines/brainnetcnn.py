@@ -63,6 +63,7 @@ class BrainNetCnn(Network):
     version = 1
     recipe = Recipe(crop=None)
     reads = "connectivity"
+    least_chunk = 16
     citation = "Kawahara et al. 2017"
     decided = (
         "The paper regressed scores from diffusion imaging, so the recipe is this project's "
