@@ -12,6 +12,7 @@ from ...registry.nn import (
     AddDropout,
     BatchNormPrelu,
     ConvolveGelu,
+    ConvolveGraph,
     ConvolveLeaky,
     Draws,
     FilterEdges,
@@ -86,6 +87,7 @@ def _layer_call(operation: str, device: torch.device) -> Any:
     calls = [
         AddDropout(tokens, normal(3, 13, 64), 0.3, draws),
         ConvolveGelu(tokens, normal(32, 64, 3), normal(32), 2),
+        ConvolveGraph(tokens, normal(3, 13, 13).detach(), torch.ones(3, device=device)),
         ConvolveLeaky(tokens, normal(32, 64, 3), normal(32), 2, 0.1, False),
         BatchNormPrelu(normal(39, 64), normal(64), normal(64), normal(1), mean, variance, True),
         FilterEdges(tokens, normal(3, 13, 64), normal(5, 13 * 64), normal(5), 0.33),

@@ -1,23 +1,19 @@
-"""NeuroGraph's residual graph network. With so few nodes, the adjacency is a dense matrix."""
+"""NeuroGraph's residual graph network."""
 
 import torch
 from torch import Tensor, nn
 
 from ...registry import Network, Parts, Recipe, Shape
-from ...registry.nn import Batch
+from ...registry.nn import Batch, ConvolveGraph, KthLargest, compute
 from ._dense import Classifier
 
 WIDTH, LAYERS, KEPT, DROPOUT = 64, 2, 0.05, 0.5
 
 
-def adjacency(correlations: Tensor, edges: Tensor) -> Tensor:
-    """D^-½ (A + I) D^-½, where A has the strongest of each subject's positive `edges`."""
-    wanted = ((edges > 0).sum(1, keepdim=True) * KEPT).ceil().long().clamp(min=1)
-    strongest = edges.topk(int(KEPT * edges.shape[1]) + 1).values
-    least = strongest.gather(1, wanted - 1).clamp(min=1e-6)[..., None]
-    linked = (correlations >= least).to(correlations.dtype)  # as the diagonal always is
-    scale = linked.sum(2).clamp(min=1).rsqrt()
-    return linked * scale[:, :, None] * scale[:, None]
+def weakest_link(edges: Tensor) -> Tensor:
+    """The least correlation among the strongest of each subject's positive `edges`."""
+    wanted = ((edges > 0).sum(1) * KEPT).ceil().long().clamp(min=1)
+    return compute(KthLargest(edges, wanted, int(KEPT * edges.shape[1]) + 1)).clamp(min=1e-6)
 
 
 class ResidualGraph(nn.Module):
@@ -35,9 +31,9 @@ class ResidualGraph(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         nodes = batch.connectivity
         edges = nodes.flatten(1).index_select(1, self.below)
-        neighbours, pooled = adjacency(nodes.detach(), edges.detach()), [edges]
-        for convolution in self.convolutions:
-            nodes = (neighbours @ convolution(nodes)).tanh()
+        least, pooled = weakest_link(edges), [edges]
+        for convolution in self.convolutions:  # the diagonal of ones links each node to itself
+            nodes = compute(ConvolveGraph(convolution(nodes), batch.connectivity, least))
             pooled.append(nodes.mean(1, dtype=edges.dtype))
         return self.classifier(self.norm(torch.cat(pooled, 1)))
 

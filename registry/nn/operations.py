@@ -245,6 +245,38 @@ class FilterEdges:
 
 
 @dataclass(frozen=True)
+class KthLargest:
+    """Each row's k-th largest value, with no gradient."""
+
+    name: ClassVar[str] = "largest"
+    values: Tensor  # (row, value)
+    k: Tensor  # one for each row, from 1
+    most: int  # that any k can be, so that no device has to be asked
+
+    def reference(self) -> Tensor:
+        return self.values.detach().topk(self.most).values.gather(1, self.k[:, None] - 1)[:, 0]
+
+
+@dataclass(frozen=True)
+class ConvolveGraph:
+    """tanh(D^-½ A D^-½ nodes), where A links the pairs whose strength is `least` or more."""
+
+    name: ClassVar[str] = "graph"
+    nodes: Tensor  # (subject, node, feature)
+    strengths: Tensor  # (subject, node, node)
+    least: Tensor  # (subject,)
+
+    def adjacency(self) -> Tensor:
+        exact = torch.promote_types(self.nodes.dtype, torch.float32)
+        linked = (self.strengths >= self.least[:, None, None]).to(exact)
+        scale = linked.sum(2).clamp(min=1).rsqrt()
+        return linked * scale[:, :, None] * scale[:, None]
+
+    def reference(self) -> Tensor:
+        return (self.adjacency().to(self.nodes.dtype) @ self.nodes).tanh()
+
+
+@dataclass(frozen=True)
 class Recur:
     """One LSTM layer, from a state of zeros. The result is its output at every frame."""
 

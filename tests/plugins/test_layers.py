@@ -14,10 +14,12 @@ from boldbench.registry.nn import (
     AddDropout,
     BatchNormPrelu,
     ConvolveGelu,
+    ConvolveGraph,
     ConvolveLeaky,
     Draws,
     FilterEdges,
     Kernels,
+    KthLargest,
     LinearGelu,
     Lstm,
     Normalize,
@@ -144,6 +146,45 @@ def test_batch_norm_with_prelu(backend, rows):
 def test_edges(backend, rois, channels, outputs, dtype):
     inputs = *torch.randn(2, 3, rois, channels), torch.randn(outputs, rois * channels)
     check(backend, lambda *t: FilterEdges(*t, 0.33), *inputs, torch.randn(outputs), dtype=dtype)
+
+
+@ours("edges")
+def test_edges_of_a_large_atlas_with_ties(backend):
+    rows, columns = torch.randn(2, 2, 400, 3).round()
+    check(
+        backend,
+        lambda *t: FilterEdges(*t, 0.33),
+        rows,
+        columns,
+        torch.randn(40, 1200),
+        torch.randn(40),
+    )
+
+
+@ours("edges")
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_nan_reaches_every_edge_that_it_is_part_of(backend, side):
+    ends = torch.randn(2, 2, 9, 4)
+    ends[side, 0, 3, 1] = torch.nan
+    call = FilterEdges(*ends, torch.randn(5, 36), torch.randn(5), 0.33)
+    torch.testing.assert_close(backend(call), call.reference(), equal_nan=True)
+
+
+@ours("graph")
+@given(st.integers(2, 70), st.sampled_from([32, 64]), st.sampled_from([0.5, 1.5, 9.0]), types)
+def test_graph_convolution(backend, nodes, width, least, dtype):
+    strengths, least = torch.randn(3, nodes, nodes).round(decimals=1), torch.full((3,), least)
+    strengths[:, 0, 0] = 9
+    given = torch.randn(3, nodes, width).to(dtype)
+    check(backend, lambda x: ConvolveGraph(x, strengths, least), given, dtype=dtype)
+
+
+@ours("largest")
+def test_the_kth_largest(backend):
+    values, k = torch.randn(4, 50).round(decimals=1), torch.tensor([1, 2, 7, 20])
+    expected = [sorted(row, reverse=True)[n - 1] for row, n in zip(values.tolist(), k, strict=True)]
+    call = KthLargest(values, k, 20)
+    assert backend(call).tolist() == call.reference().tolist() == expected
 
 
 @ours("norm")

@@ -18,11 +18,11 @@ from boldbench.plugins.baselines._linear import STRENGTHS, fit_linear
 from boldbench.plugins.baselines._path import logistic_path, principal_axes
 from boldbench.plugins.baselines.brainnetcnn import EdgeToEdge
 from boldbench.plugins.baselines.fc_hat import hyperedges
-from boldbench.plugins.baselines.gcn import adjacency
+from boldbench.plugins.baselines.gcn import weakest_link
 from boldbench.plugins.decoders.additive import Gates
 from boldbench.plugins.masks.dilated import Dilated
 from boldbench.registry import BenchError
-from boldbench.registry.nn import Batch, Maskable, Pairs
+from boldbench.registry.nn import Batch, ConvolveGraph, Maskable, Pairs
 
 PAIRS = Pairs((1, 1, 12, 12), torch.device("cpu"), None)
 
@@ -234,7 +234,8 @@ def test_gcns_graph_is_the_top_twentieth_of_positive_edges_normalised():
     linked = matrix >= positive[-math.ceil(len(positive) / 20)] - 1e-12
     expected = linked / np.sqrt(np.outer(linked.sum(1), linked.sum(1)))
     symmetric = torch.tensor(np.tril(matrix) + np.tril(matrix, -1).T)
-    found = adjacency(symmetric[None], torch.tensor(edges)[None])
+    least = weakest_link(torch.tensor(edges)[None])
+    found = ConvolveGraph(symmetric[None], symmetric[None], least).adjacency()
     np.testing.assert_allclose(found[0], expected)
 
 

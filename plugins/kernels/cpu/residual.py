@@ -1,5 +1,6 @@
 """Dropout in one pass with the residual addition after it, or with the ReLU before it."""
 
+import functools
 from typing import Any
 
 import torch
@@ -10,6 +11,8 @@ from ....registry.nn import AddDropout, RectifyDropout
 from ....registry.nn.draws import threshold
 from . import residual_loops as loops
 from .tensors import LANES, CpuKernel, array, in_parallel, readable
+
+WORTH_THREADS = 2**18  # elements. Fewer take less time than waking another thread.
 
 
 class FusedResidual(CpuKernel):
@@ -68,7 +71,11 @@ def _drop(
 ) -> Tensor:
     out = torch.empty(values.shape, dtype=dtype)
     matrices = [None if t is None else _by_subject(t) for t in (values, signs, stream, out)]
-    in_parallel(lambda a, b: loops.drop(*matrices, slope, shift, *draws, a, b), len(out))
+    work = functools.partial(loops.drop, *matrices, slope, shift, *draws)
+    if out.numel() < WORTH_THREADS:
+        work(0, len(out))
+    else:
+        in_parallel(work, len(out))
     return out
 
 
