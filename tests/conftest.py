@@ -1,3 +1,5 @@
+import dataclasses
+import functools
 import os
 import tarfile
 from pathlib import Path
@@ -17,6 +19,17 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=EXAMPLES, database=None
 )
 settings.load_profile("seeded")
+
+
+if INTERPRETED:
+    # Over half of the interpreter's time goes to patching Triton again at every call, and to
+    # computing overflow checks that only its debug mode reads.
+    from triton.runtime import interpreter
+
+    interpreter._patch_lang = functools.cache(interpreter._patch_lang)
+    interpreter._LangPatchScope.restore = lambda scope: None
+    builder = interpreter.interpreter_builder
+    builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
 
 
 class TorchRandom:
