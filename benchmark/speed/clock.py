@@ -87,9 +87,15 @@ def _high_water() -> int:
 @functools.cache
 def product_rate(dtype: str, device: torch.device) -> float:
     """Operations a second in a large matrix product."""
-    size = 1536 if device.type == "cpu" else 8192
-    a, b, out = torch.randn(3, size, size, device=device).to(getattr(torch, dtype))
-    return 2 * size**3 / min(samples(lambda: torch.mm(a, b, out=out), device, 0.5, 3))
+
+    def rate(size: int, budget: float) -> float:
+        a, b, out = torch.randn(3, size, size, device=device).to(getattr(torch, dtype))
+        return 2 * size**3 / min(samples(lambda: torch.mm(a, b, out=out), device, budget, 3))
+
+    if device.type != "cpu":
+        return rate(8192, 0.5)
+    small = rate(256, 0.1)  # A type that the processor emulates would take long at the full size.
+    return small if small < 1e10 else rate(1536, 0.5)
 
 
 @functools.cache
