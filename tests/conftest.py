@@ -12,6 +12,7 @@ from hypothesis import register_random, settings
 
 from boldbench.benchmark import load_cohort
 from boldbench.benchmark.cli import bench as command
+from boldbench.benchmark.runs import result
 from boldbench.registry.naming import discovery
 
 EXAMPLES = 8 if INTERPRETED else 40  # Triton's interpreter takes a second for each
@@ -45,7 +46,7 @@ register_random(TorchRandom)
 
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no worker is left with one at the end."""
-    slowest = ("test_triton.py", "test_voxels.py", "test_survey.py")
+    slowest = ("test_triton.py", "test_voxels.py", "test_suites.py", "test_sweep.py")
     items.sort(key=lambda item: item.path.name not in slowest)
 
 
@@ -56,12 +57,20 @@ def _no_users_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _isolated(tmp_path, tmp_path_factory, monkeypatch):
+def _curves_unrendered(request, monkeypatch):
+    """Each run's curves are still plotted. Rendering them would take a tenth of the tests' time."""
+    if not request.node.get_closest_marker("renders"):
+        monkeypatch.setattr(result, "as_png", lambda figure: b"")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     """Each test has a seed, folders and a registry of its own."""
     torch.manual_seed(0)
     monkeypatch.chdir(tmp_path)
-    for variable in ("BOLDBENCH_CACHE", "BOLDBENCH_DATA"):
-        monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("own")))
+    monkeypatch.setenv("BOLDBENCH_DATA", str(tmp_path_factory.mktemp("own")))
+    if "unpacked" not in request.fixturenames:  # a real cohort is parsed only once
+        monkeypatch.setenv("BOLDBENCH_CACHE", str(tmp_path_factory.mktemp("own")))
     monkeypatch.setattr(discovery, "_registered", {})
     monkeypatch.setattr(discovery, "_helpers", {})
 

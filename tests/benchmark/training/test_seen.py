@@ -15,6 +15,7 @@ from boldbench.registry import Cohort, Recipe, Run, Subject, Subjects
 
 TINY = "enc_time:width=16,hidden=16,heads=1,depth=1+logit"
 DATA = "demo:subjects=100,rois=8,frames=64"
+pytestmark = pytest.mark.renders
 
 
 @pytest.mark.parametrize("most", [0.1, 1e3])
