@@ -1,7 +1,8 @@
 """The harness. Names load on first use, so that `bench --help` waits for none of them."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..registry.exports import on_first_use
 
 if TYPE_CHECKING:
     from .apply.explanation import explain as explain
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from .report.reading import read_leaderboard as read_leaderboard
     from .report.stored import list_results as list_results
     from .runs.catalog import describe as describe
-    from .runs.catalog import list_plugins as list_plugins
+    from .runs.listing import list_plugins as list_plugins
     from .runs.result import Result as Result
     from .runs.runner import run as run
     from .runs.supplied import export_folds as export_folds
@@ -48,7 +49,8 @@ _EXPORTS = {
     "report.publish": ["leaderboard"],
     "report.reading": ["read_leaderboard"],
     "report.stored": ["list_results"],
-    "runs.catalog": ["describe", "list_plugins"],
+    "runs.catalog": ["describe"],
+    "runs.listing": ["list_plugins"],
     "runs.result": ["Result"],
     "runs.runner": ["run"],
     "runs.supplied": ["export_folds", "import_scores"],
@@ -56,11 +58,5 @@ _EXPORTS = {
     "sweeps.slurm": ["Slurm"],
     "sweeps.sweeper": ["dry_run", "status", "sweep"],
 }
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+if not TYPE_CHECKING:  # where `__getattr__` would let any name pass
+    __all__, __dir__, __getattr__ = on_first_use(__name__, _EXPORTS)

@@ -73,3 +73,6 @@ def stratify(cohort: Cohort, rows: Iterable[int], parts: int, seed: str) -> list
         assigned[part] += members
         counts[part].update(wanted)
     return [sorted(part) for part in assigned]
+
+
+deal = stratify  # its name in the first release, which plugins import

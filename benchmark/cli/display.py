@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from ..apply.prediction import Prediction
     from ..checks.suite import Outcome
     from ..data.audit import Audit
-    from ..runs.catalog import Description, Listing
+    from ..runs.catalog import Description
+    from ..runs.listing import Listing
     from ..runs.result import Result
     from ..speed.survey import Survey
 

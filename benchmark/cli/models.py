@@ -38,10 +38,10 @@ def run(folds: tuple[int], permutations: int | None, as_json: bool, **options: A
 @common.plugins
 def list_(kind: str | None, check: bool, plugins: tuple[str]) -> None:
     """Show the installed plugins, or those of one KIND."""
-    from ..runs import catalog
+    from ..runs import listing
     from . import display
 
-    listings = catalog.list_plugins(kind, check, plugins)
+    listings = listing.list_plugins(kind, check, plugins)
     display.show(display.listing_view(listings, check))
     if problems := dict.fromkeys(item.problem for item in listings if item.problem):
         raise click.ClickException("\n".join(problems))

@@ -1,4 +1,4 @@
-"""What is installed, and what a name means."""
+"""What a name means."""
 
 import dataclasses
 import inspect
@@ -7,42 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...registry import KINDS, BenchError, Recipe, load_plugin_files
-from ...registry.naming.discovery import MODEL_KINDS, check_kind, entries, find, namespace
+from ...registry import KINDS, Recipe, load_plugin_files
+from ...registry.naming.discovery import MODEL_KINDS, Entry, entries
 from ...registry.naming.names import parse
 from ...registry.naming.parts import Part, load, resolve_term
 from ...registry.traits import traits
 from .caveats import caveats
-
-
-@dataclass(frozen=True)
-class Listing:
-    kind: str
-    name: str
-    origin: str
-    about: str | None = None  # these two are known only after a check
-    problem: str | None = None
-
-
-def list_plugins(
-    kind: str | None = None, check: bool = False, plugins: Iterable[str | Path] = ()
-) -> list[Listing]:
-    """Every plugin, or those of one kind. Only `check` imports them."""
-    load_plugin_files(plugins)
-    if kind is not None:
-        kind = kind if kind.endswith("s") else f"{kind}s"
-        check_kind(kind)
-    listings = []
-    for entry in entries(KINDS if kind is None else [kind]):
-        about = problem = None
-        if check:
-            try:
-                find(entry.name, namespace(entry.kind))
-                about = _about(load(entry))
-            except BenchError as error:
-                problem = str(error)
-        listings.append(Listing(entry.kind, entry.name, entry.origin, about, problem))
-    return listings
+from .model import Model
+from .objects import name_of
 
 
 @dataclass(frozen=True)
@@ -86,9 +58,6 @@ class Description:
 
 def describe(name: object, plugins: Iterable[str | Path] = ()) -> Description:
     """A whole model, or any one plugin. A model part hides a dataset or split of the same name."""
-    from .model import Model  # which `bench list` need not wait for
-    from .objects import name_of
-
     load_plugin_files(plugins)
     if part := named_part(name := name_of(name)):
         return Description(part.name, (part,))
@@ -133,6 +102,10 @@ def _layers(module: Any, path: str, masks: dict[str, str]) -> Iterable[Layer]:
         yield Layer(path or "(own)", loose, type(module).__name__)
     for name, child in module.named_children():
         yield from _layers(child, f"{path}.{name}".lstrip("."), masks)
+
+
+def about_entry(entry: Entry) -> str:
+    return _about(load(entry))
 
 
 def _about(plugin: Any) -> str:

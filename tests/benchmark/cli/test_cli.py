@@ -1,5 +1,7 @@
 import dataclasses
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -113,3 +115,12 @@ def test_a_shell_completes_names(line, offered):
     *words, typed = line.split()
     found = BashComplete(bench, {}, "bench", "").get_completions(words, typed)
     assert [one.value for one in found] == offered
+
+
+def test_listing_plugins_imports_no_numpy():
+    code = (
+        "import sys; from boldbench.benchmark.cli import bench\n"
+        "bench(['list'], standalone_mode=False); print('numpy' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert ("mean_mlp" in printed, printed.split()[-1]) == (True, "False")
