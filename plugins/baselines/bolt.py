@@ -29,6 +29,8 @@ class WindowAttention(nn.Module):
     def forward(self, tokens: Tensor, frames: int) -> Tensor:
         """`tokens` are the frames, and then a class token for each window."""
         queries, keys, bias = self._windows(frames, tokens.device)
+        if keys.shape[1] > frames:
+            queries, keys, bias = _as_one_window(queries, bias)
         projected = self.project(tokens).transpose(0, 1).unflatten(2, (3, HEADS, SIZE)).unbind(2)
         query, key, value = (
             rearrange(
@@ -62,6 +64,14 @@ class WindowAttention(nn.Module):
         bias = bias.masked_fill(F.pad(beyond, (0, 1))[:, None], -math.inf)
         own = frames + starts // STRIDE
         return torch.cat([queries, own], 1), torch.cat([keys, own], 1), bias
+
+
+def _as_one_window(queries: Tensor, bias: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Windows that all span every frame share their keys, and mask each other's class tokens."""
+    others = ~torch.eye(len(queries), dtype=torch.bool, device=queries.device)[:, None]
+    bias = torch.cat([bias[..., :-1], bias[..., -1:].masked_fill(others, -math.inf)], -1)
+    keys = torch.arange(bias.shape[-1], device=queries.device)
+    return queries.flatten()[None], keys[None], bias.flatten(1, 2)[:, None]
 
 
 class WindowBlock(nn.Module):
