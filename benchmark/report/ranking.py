@@ -11,7 +11,7 @@ from .summary import DIGITS, Group, Headcount, Row, Summary
 
 FIRST = "first"
 # The built-ins that are past version 1. Asking each plugin would import torch.
-REVISED = {"sc_cnn": 2, "tuned": 2}
+REVISED = {"cnn4d_like": 2, "em_mi_like": 2, "sc_cnn": 2, "tuned": 2}
 Compare = Callable[[Row, Row], Difference | None]  # None where a row's scores are not at hand
 
 

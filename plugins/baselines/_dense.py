@@ -22,5 +22,9 @@ class Classifier(nn.Sequential):
         super().__init__(*layers, nn.Linear(sizes[-1], 1))
 
     def forward(self, input: Tensor) -> Tensor:
-        with in_float32(input):
-            return super().forward(input.flatten(1).to(next(self.parameters()).dtype)).squeeze(1)
+        return self.each(input.flatten(1))
+
+    def each(self, features: Tensor) -> Tensor:
+        """A logit for each vector along the last axis."""
+        with in_float32(features):
+            return super().forward(features.to(next(self.parameters()).dtype)).squeeze(-1)

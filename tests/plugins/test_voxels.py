@@ -8,14 +8,17 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import torch
 from fixed_scores import VOXELS
 from scipy import stats
 
 from boldbench.benchmark import audit, check, compare, extract, load_cohort, predict, run
+from boldbench.plugins.baselines.voxels._layers import ClipScores
 from boldbench.plugins.baselines.voxels.maps import falff, reho
 from boldbench.registry import BenchError
 from boldbench.registry.images import Grid, stored_run
 from boldbench.registry.io import ImageFile
+from boldbench.registry.nn import drawing_from
 
 DEMO = "demo:subjects={},rois=4,frames=48,sites=1,images=true"
 BRIEF = {"epochs": 6}
@@ -168,3 +171,14 @@ def test_a_finer_flipped_image_comes_to_the_same_grid_and_a_damaged_cache_is_mad
     assert (before * theirs[:]).mean(0)[inside].min() > 0.8
     ours.file.write_bytes(ours.file.read_bytes().replace(b"\0\0", b"\1\1", 50))
     np.testing.assert_array_equal(stored_run(ImageFile("fine.nii"), grid).series[:], before)
+
+
+def test_the_dropout_of_clips_draws_from_their_subjects_keys():
+    module, series = ClipScores(4, (5, 5, 5)), torch.randn(3, 8, 125)
+    keys, before = torch.arange(3, dtype=torch.int32) * 10**6, torch.get_rng_state()
+    with drawing_from(keys):
+        together = module(series)
+    with drawing_from(keys[2:]):
+        torch.testing.assert_close(module(series[2:]), together[2:])
+    assert torch.equal(torch.get_rng_state(), before)
+    assert not torch.allclose(module.eval()(series), together)

@@ -37,9 +37,12 @@ class Cnn3d(nn.Module):
             grid = tuple(-(-size // 2) for size in grid)
         self.classifier = Classifier([CHANNELS[-1] * math.prod(grid), 64], nn.ReLU, DROPOUT)
 
-    def forward(self, maps: Tensor) -> Tensor:
+    def features(self, maps: Tensor) -> Tensor:
         volumes = maps.unflatten(2, self.grid).contiguous(memory_format=torch.channels_last_3d)
-        return self.classifier(self.layers(volumes))
+        return self.layers(volumes).flatten(1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.classifier(self.features(maps))
 
 
 class ClipScores(nn.Module):
@@ -51,4 +54,5 @@ class ClipScores(nn.Module):
 
     def forward(self, series: Tensor) -> Tensor:
         clips = rearrange(series.unfold(1, self.frames, self.frames), "s clip v f -> (s clip) f v")
-        return self.cnn(clips).unflatten(0, (len(series), -1))
+        # With a row for each subject, dropout draws from their keys, and chunks run side by side.
+        return self.cnn.classifier.each(self.cnn.features(clips).unflatten(0, (len(series), -1)))

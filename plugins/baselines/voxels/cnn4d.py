@@ -18,7 +18,7 @@ class MeanOfClips(ClipScores):
 class Cnn4dLike(OnImages):
     """Short clips go through 3-D convolutions that also span time, and their scores averaged."""
 
-    version = 1
+    version = 2
     recipe = Recipe(batch_size=8, crop=8 * CLIP, test_crops=4, random_sign=True)
     citation = "After Mao et al. 2019"
     decided = (

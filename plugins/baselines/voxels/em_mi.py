@@ -36,7 +36,7 @@ class KeySegments(ClipScores):
 class EmMiLike(OnImages):
     """The network of cnn4d_like, trained on the segments that expectation-maximisation picks."""
 
-    version = 1
+    version = 2
     recipe = Cnn4dLike.recipe
     citation = "After Dou et al. 2020"
     decided = (
