@@ -13,12 +13,12 @@ from torch.backends import cudnn
 
 from ...registry import BenchError, Network, Recipe
 from ...registry.nn import Batch, Kernels, drawing_from
+from ...registry.nn.workers import workers
 from ...registry.protocols import HasLoss
 from .adam import Adam
-from .allocator import large_blocks_kept
+from .allocator import keep_freed_memory, large_blocks_kept
 from .devices import choose_dtype
 from .graphs import Replayed, should_replay
-from .threads import workers
 
 # Frames and ROIs in a bfloat16 chunk: enough to repay the Python around them, few enough to stay
 # in the cache. A float32 chunk has half as many.
@@ -53,6 +53,7 @@ class Engine(contextlib.ExitStack):
 
     def __enter__(self) -> "Engine":
         if self._chunked:
+            keep_freed_memory()
             self._pool = self.enter_context(workers())
         elif self.device.type == "cpu":
             self.enter_context(large_blocks_kept())

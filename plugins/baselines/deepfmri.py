@@ -37,7 +37,7 @@ class Layer(nn.Module):
     def pooled(self, series: Tensor) -> Tensor:
         if self.pool == 1:
             return series
-        return F.max_pool2d(series[:, None].permute(0, 3, 1, 2), (1, self.pool))[:, :, 0].mT
+        return F.max_pool2d(series[:, None].permute(0, 3, 1, 2), (1, self.pool)).squeeze(2).mT
 
 
 class PairSimilarity(nn.Module):

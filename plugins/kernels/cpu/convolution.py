@@ -1,5 +1,6 @@
 """Convolution, activation and pooling, as matrix products between two passes in numba."""
 
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ....registry.nn import ConvolveGelu, ConvolveLeaky, product_dtype
+from ....registry.nn.workers import workers
 from . import convolution_loops as loops
 from .tensors import LANES, CpuKernel, array, readable
 
@@ -83,16 +85,19 @@ class _FirstLayer(torch.autograd.Function):
 class _Winograd(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, mixed: Tensor, bias: Tensor, after: After) -> Tensor:
-        mixed, frames = mixed.to(x.dtype), after.frames(x.shape[1])
+        mixed, frames = mixed.detach().to(x.dtype), after.frames(x.shape[1])
         out = x.new_empty(len(x), frames, len(bias))
         slopes = x.new_empty(len(x), after.skip + frames * after.pool, len(bias))
-        for block in _blocks(x):
+
+        def convolve(block: slice) -> None:
             given = array(_multiply(_spread(x[block]), mixed.mT)), array(bias)
             results = array(slopes[block]), array(out[block])
             if after.slope is None:
                 loops.finish(*given, after.pool, *results)
             else:
                 loops.finish_leaky(*given, *after, *results)
+
+        list(_over_blocks(convolve, x))
         ctx.save_for_backward(x, mixed, slopes)
         ctx.pooling = after.pool, after.skip, 1 / after.pool if after.slope is None else 1.0
         return out
@@ -102,25 +107,36 @@ class _Winograd(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, mixed, slopes = ctx.saved_tensors
         gradient, x_gradient = gradient.contiguous(), torch.empty_like(x)
-        mixed_gradient = torch.zeros(mixed.shape, dtype=torch.float32)
-        bias_gradient = torch.zeros(mixed.shape[1], dtype=torch.float32)
-        for block in _blocks(x):
+        to_mixed = torch.zeros(mixed.shape, dtype=torch.float32)
+        to_bias = to_mixed.new_zeros(mixed.shape[1])
+
+        def convolve(block: slice) -> tuple[Tensor, Tensor]:
             inputs = _spread(x[block])  # cheaper to make again than to fetch from memory
             planes = x.new_empty(*inputs.shape[:3], mixed.shape[1])
-            given = array(gradient[block]), array(slopes[block])
-            loops.finish_backward(*given, *ctx.pooling, array(planes), array(bias_gradient))
-            mixed_gradient += torch.bmm(planes.flatten(1, 2).mT, inputs.flatten(1, 2)).float()
+            given, bias = (array(gradient[block]), array(slopes[block])), torch.zeros_like(to_bias)
+            loops.finish_backward(*given, *ctx.pooling, array(planes), array(bias))
             loops.spread_backward(array(_multiply(planes, mixed)), array(x_gradient[block]))
-        return x_gradient, mixed_gradient, bias_gradient, None
+            return torch.bmm(planes.flatten(1, 2).mT, inputs.flatten(1, 2)), bias
+
+        for own_mixed, own_bias in _over_blocks(convolve, x):
+            to_mixed += own_mixed
+            to_bias += own_bias
+        return x_gradient, to_mixed, to_bias, None
 
 
 def _tiles(x: Tensor) -> int:
     return -(-x.shape[1] // 3)
 
 
-def _blocks(x: Tensor) -> list[slice]:
+def _over_blocks[T](work: Callable[[slice], T], x: Tensor) -> Iterator[T]:
+    """In order. A batch that is not cut into chunks has its blocks shared between the cores."""
     count = -(-len(x) // max(BLOCK // _tiles(x), 1))
-    return [slice(len(x) * i // count, len(x) * (i + 1) // count) for i in range(count)]
+    blocks = [slice(len(x) * i // count, len(x) * (i + 1) // count) for i in range(count)]
+    if count == 1 or torch.get_num_threads() == 1:
+        yield from map(work, blocks)
+    else:
+        with workers() as pool:
+            yield from pool.map(work, blocks)
 
 
 def _spread(x: Tensor) -> Tensor:

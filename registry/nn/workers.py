@@ -1,4 +1,4 @@
-"""Threads that each take a chunk of a batch through the whole network.
+"""Threads that each take a chunk of a batch through a whole network, or a whole layer.
 
 One thread to a chunk beats all threads on each operation: activations stay in one core's cache,
 nothing waits at a barrier, and the sums come out the same for any number of cores.
@@ -10,13 +10,10 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 
 import torch
 
-from .allocator import keep_freed_memory
-
 
 @contextlib.contextmanager
 def workers() -> Iterator[Executor]:
     """As many single-threaded workers as torch has threads. Torch gets them back afterwards."""
-    keep_freed_memory()
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     pool = ThreadPoolExecutor(threads, "chunk", torch.set_num_threads, (1,))
