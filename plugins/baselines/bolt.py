@@ -128,7 +128,6 @@ class Bolt(Network):
         epochs=20, patience=None,
     )  # fmt: skip
     reads = "series"
-    least_chunk = 4
     citation = "Bedel et al. 2023"
     decided = (
         "A frame's ROI values are its token, and the feed-forward layers keep that width.",
