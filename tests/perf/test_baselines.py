@@ -9,14 +9,14 @@ from threadpoolctl import threadpool_limits
 from boldbench.benchmark import load_cohort
 from boldbench.registry.connectivity import connectivity, fit_tangents
 
-SUBJECTS = {116: 400, 400: 40, 1000: 20}  # by the number of ROIs
+SUBJECTS = {116: 400, 400: 40, 1000: 4}  # by the number of ROIs
 
 
 @pytest.mark.parametrize("who", ["ours", "nilearn", "pyriemann"])
 @pytest.mark.parametrize("rois", SUBJECTS)
 def test_tangent(benchmark, rois, who):
-    cohort = load_cohort(f"demo:subjects={SUBJECTS[rois]},rois={rois},sites=1")
-    runs = [subject.runs[0] for subject in cohort.subjects]
+    cohort = load_cohort(f"demo:subjects={max(SUBJECTS[rois], 20)},rois={rois},sites=1")
+    runs = [subject.runs[0] for subject in cohort.subjects[: SUBJECTS[rois]]]
     series = [run.series.astype(float) for run in runs]
     if who == "pyriemann":
         space = pytest.importorskip("pyriemann.tangentspace").TangentSpace()
