@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 
 if INTERPRETED:
-    # Over half of the interpreter's time goes to patching Triton again at every call, and to
+    # About half of the interpreter's time goes to patching Triton again at every call, and to
     # computing overflow checks that only its debug mode reads.
     from triton.runtime import interpreter
 

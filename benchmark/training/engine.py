@@ -13,7 +13,7 @@ from torch.backends import cudnn
 
 from ...registry import BenchError, Network, Recipe
 from ...registry.nn import Batch, Kernels, drawing_from
-from ...registry.nn.workers import workers
+from ...registry.nn.workers import even_slices, workers
 from ...registry.protocols import HasLoss
 from .adam import Adam
 from .allocator import keep_freed_memory, large_blocks_kept
@@ -144,8 +144,7 @@ class Engine(contextlib.ExitStack):
         dtype: torch.dtype,
         join: Callable[[Iterator[Any]], T],
     ) -> T:
-        count = self._chunk_count(batch, dtype) if self._chunked else 1
-        rows = [slice(len(batch) * i // count, len(batch) * (i + 1) // count) for i in range(count)]
+        rows = even_slices(len(batch), self._chunk_count(batch, dtype) if self._chunked else 1)
         if self._pool is not None:
             before = torch.get_rng_state()
             joined = join(self._pool.map(work, rows))

@@ -202,7 +202,7 @@ class ConvolveLeaky:
         rows, filters = self.input[:, None].permute(0, 3, 1, 2), self.weight[:, :, None]
         out = F.conv2d(rows, filters, self.bias, padding="same" if self.padded else 0)
         out = F.max_pool2d(out, (1, self.pool)) if self.pool > 1 else out
-        return (out if self.slope == 1 else F.leaky_relu(out, self.slope)).squeeze(2).mT
+        return rectified(out, self.slope, 0).squeeze(2).mT
 
 
 @dataclass(frozen=True)

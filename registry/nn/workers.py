@@ -22,3 +22,7 @@ def workers() -> Iterator[Executor]:
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ....registry.nn import ConvolveGelu, ConvolveLeaky, product_dtype
-from ....registry.nn.workers import workers
+from ....registry.nn.workers import even_slices, workers
 from . import convolution_loops as loops
 from .tensors import LANES, CpuKernel, array, readable
 
@@ -131,7 +131,7 @@ def _tiles(x: Tensor) -> int:
 def _over_blocks[T](work: Callable[[slice], T], x: Tensor) -> Iterator[T]:
     """In order. A batch that is not cut into chunks has its blocks shared between the cores."""
     count = -(-len(x) // max(BLOCK // _tiles(x), 1))
-    blocks = [slice(len(x) * i // count, len(x) * (i + 1) // count) for i in range(count)]
+    blocks = even_slices(len(x), count)
     if count == 1 or torch.get_num_threads() == 1:
         yield from map(work, blocks)
     else:
