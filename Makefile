@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/bench run --model enc_dec+local+rank60
 
+# Idle threads must not spin on the other worker's core. Many tests start Python, so keep bytecode.
 test: .venv/.installed-dev
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy finds the packages by their installed names, through a link called boldbench.
 lint: .venv/.installed-dev

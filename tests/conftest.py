@@ -9,6 +9,7 @@ import torch
 from backends import INTERPRETED
 from click.testing import CliRunner
 from hypothesis import register_random, settings
+from matplotlib.figure import Figure
 
 from boldbench.benchmark import load_cohort
 from boldbench.benchmark.cli import bench as command
@@ -27,10 +28,13 @@ if INTERPRETED:
     # computing overflow checks that only its debug mode reads.
     from triton.runtime import interpreter
 
+    from boldbench.plugins.kernels.cuda import launch
+
     interpreter._patch_lang = functools.cache(interpreter._patch_lang)
     interpreter._LangPatchScope.restore = lambda scope: None
     builder = interpreter.interpreter_builder
     builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
+    launch.SUMMERS = 32  # so that few rows are more than the programs
 
 
 class TorchRandom:
@@ -46,7 +50,7 @@ register_random(TorchRandom)
 
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no worker is left with one at the end."""
-    slowest = ("test_triton.py", "test_voxels.py", "test_suites.py", "test_sweep.py")
+    slowest = ("test_triton.py", "test_voxels.py", "test_learning.py", "test_public_cohorts.py")
     items.sort(key=lambda item: item.path.name not in slowest)
 
 
@@ -57,10 +61,15 @@ def _no_users_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _curves_unrendered(request, monkeypatch):
-    """Each run's curves are still plotted. Rendering them would take a tenth of the tests' time."""
+def _unrendered(request, monkeypatch):
+    """Figures are plotted, but their files hold only a stamp. A run's curves are left out too."""
+
+    def stamp(figure, file, metadata, **options):
+        file.write(str(metadata).encode())
+
     if not request.node.get_closest_marker("renders"):
-        monkeypatch.setattr(result, "as_png", lambda figure: b"")
+        monkeypatch.setattr(Figure, "savefig", stamp)
+        monkeypatch.setattr(result, "history_figure", lambda jobs, title: Figure())
 
 
 @pytest.fixture(autouse=True)

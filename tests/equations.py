@@ -1,4 +1,4 @@
-"""Attention as float64 loops, written from the paper's equations and sharing no code with ours."""
+"""Attention in float64, a query at a time, from the paper's equations. It shares no code."""
 
 import math
 
@@ -19,25 +19,22 @@ def attention(q, k, v, gradient, window=None, rank=None, dropped=None, present=N
     out, dq, dk, dv = (np.zeros_like(t) for t in (gradient, q, k, v))
     scale = 1 / math.sqrt(q.shape[-1])
     for b, h, i in np.ndindex(q.shape[:3]):
-        scores = [float(q[b, h, i] @ key) * scale for key in k[b, h]]
+        scores = (k[b, h] * q[b, h, i]).sum(1) * scale
         keys = kept_keys(
-            scores,
+            scores.tolist(),
             i,
             window,
             rank,
             None if dropped is None else dropped[b, h, i].tolist(),
             None if present is None else present[b].tolist(),
         )
-        top = max((scores[j] for j in keys), default=0)
-        total = sum(math.exp(scores[j] - top) for j in keys)
-        weights = {j: math.exp(scores[j] - top) / total for j in keys}
-        for j in keys:
-            out[b, h, i] += weights[j] * v[b, h, j]
-        for j in keys:
-            slope = weights[j] * (gradient[b, h, i] @ (v[b, h, j] - out[b, h, i])) * scale
-            dq[b, h, i] += slope * k[b, h, j]
-            dk[b, h, j] += slope * q[b, h, i]
-            dv[b, h, j] += weights[j] * gradient[b, h, i]
+        weights = np.exp(scores[keys] - scores[keys].max(initial=-np.inf))
+        weights /= weights.sum()
+        out[b, h, i] = weights @ v[b, h, keys]
+        slopes = weights * ((v[b, h, keys] - out[b, h, i]) @ gradient[b, h, i]) * scale
+        dq[b, h, i] = slopes @ k[b, h, keys]
+        dk[b, h, keys] += np.outer(slopes, q[b, h, i])
+        dv[b, h, keys] += np.outer(weights, gradient[b, h, i])
     return out, dq, dk, dv
 
 
@@ -46,17 +43,18 @@ def additive(q, k, v, w, c, gradient, window=None, rank=None, dropped=None, pres
     q, k, v, w, c, gradient = (t.detach().double().numpy() for t in (q, k, v, w, c, gradient))
     out, dq, dk, dv, dw, dc = (np.zeros_like(t) for t in (gradient, q, k, v, w, c))
     for b, i in np.ndindex(q.shape[:2]):
-        hidden = [np.tanh(q[b, i] + key) for key in k[b]]
-        scores = [float(w @ g + c) for g in hidden]
+        hidden = np.tanh(q[b, i] + k[b])
+        scores = (hidden * w).sum(1) + c
         gone = None if dropped is None else dropped[b, 0, i].tolist()
         here = None if present is None else present[b].tolist()
-        for j in kept_keys(scores, i, window, rank, gone, here):
-            gate = 1 / (1 + math.exp(-scores[j]))
-            slope = gate * (1 - gate) * (gradient[b, i] @ v[b, j])
-            out[b, i] += gate * v[b, j]
-            dv[b, j] += gate * gradient[b, i]
-            dq[b, i] += slope * w * (1 - hidden[j] ** 2)
-            dk[b, j] += slope * w * (1 - hidden[j] ** 2)
-            dw += slope * hidden[j]
-            dc += slope
+        keys = kept_keys(scores.tolist(), i, window, rank, gone, here)
+        gates = 1 / (1 + np.exp(-scores[keys]))
+        slopes = gates * (1 - gates) * (v[b, keys] @ gradient[b, i])
+        inner = np.outer(slopes, w) * (1 - hidden[keys] ** 2)
+        out[b, i] = gates @ v[b, keys]
+        dv[b, keys] += np.outer(gates, gradient[b, i])
+        dq[b, i] = inner.sum(0)
+        dk[b, keys] += inner
+        dw += slopes @ hidden[keys]
+        dc += slopes.sum()
     return out, dq, dk, dv, dw, dc

@@ -40,7 +40,7 @@ class ModelTrial:
 
     def check_gradients(self) -> None:
         """Every parameter gets a finite gradient."""
-        for name, gradient in self._gradients(self.model).items():
+        for name, gradient in self.gradients.items():
             require(gradient is not None, f"{name} has no gradient: the loss does not use it.")
             require(np.isfinite(gradient).all(), f"The gradient of {name} is not finite.")
 
@@ -89,7 +89,7 @@ class ModelTrial:
 
     def check_kernels(self) -> None:
         """Its kernels give the gradients of the reference path."""
-        ours = self._gradients(self.model)
+        ours = self.gradients
         plain = self._gradients(self.model.updated({"kernels": "reference"}))
         used = [name for name in plain if plain[name] is not None]
         found, expected = (np.concatenate([g[n].ravel() for n in used]) for g in (ours, plain))
@@ -111,6 +111,10 @@ class ModelTrial:
     @functools.cached_property
     def scores(self) -> NDArray[np.float64]:
         return _logits(self.fitted, self.test)
+
+    @functools.cached_property
+    def gradients(self) -> dict[str, Any]:
+        return self._gradients(self.model)
 
     @property
     def tolerance(self) -> float:

@@ -1,5 +1,6 @@
 """A simulated cohort, with a group difference planted in known ROIs."""
 
+import functools
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -51,7 +52,7 @@ class Demo:
         if self.subjects * self.rois * self.frames > MAX_VALUES:
             raise ValueError(f"subjects × rois × frames must be at most {MAX_VALUES:,.0f}.")
 
-    @property
+    @functools.cached_property
     def planted(self) -> NDArray[np.intp]:
         """The columns in which cases differ from controls."""
         count = max(round(self.rois * PLANTED_SHARE), 2)
@@ -98,7 +99,7 @@ class Demo:
         series += _bold(rng, frames, 1, tr) * scanners[site]
         # Preprocessing removes the global signal. Doing that apart for the planted ROIs, and before
         # planting, keeps the effect out of the others.
-        planted = np.isin(np.arange(self.rois), self.planted)
+        planted = np.bincount(self.planted, minlength=self.rois) > 0
         series /= series.std(0)
         for part in (planted, ~planted):
             series[:, part] -= series[:, part].mean(1, keepdims=True)
@@ -138,10 +139,15 @@ class Demo:
 
 def _bold(rng: np.random.Generator, frames: int, count: int, tr: float) -> NDArray[np.float64]:
     """Unit-variance noise whose power falls as 1/f, within about 0.01 to 0.1 Hz."""
+    spectrum = np.fft.rfft(rng.standard_normal((frames, count)), axis=0)
+    return np.fft.irfft(spectrum * _amplitudes(frames, tr), frames, axis=0)
+
+
+@functools.lru_cache(256)
+def _amplitudes(frames: int, tr: float) -> NDArray[np.float64]:
     hertz = np.maximum(np.fft.rfftfreq(frames, tr), 1e-4)
     power = 1 / hertz / (1 + (0.01 / hertz) ** 4) / (1 + (hertz / 0.1) ** 8)
-    spectrum = np.fft.rfft(rng.standard_normal((frames, count)), axis=0)
-    return np.fft.irfft(spectrum * np.sqrt(power / power.mean())[:, None], frames, axis=0)
+    return np.sqrt(power / power.mean())[:, None]
 
 
 def _tilted(series: NDArray[np.float64], tr: float, exponent: float) -> NDArray[np.float64]:

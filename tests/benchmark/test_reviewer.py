@@ -224,6 +224,7 @@ def test_what_cannot_be_asked_is_refused(model, options, message):
         run(model, DATA, **options)
 
 
+@pytest.mark.renders
 def test_repeats_are_one_result_and_shares_make_a_learning_curve(bench):
     repeated = run("corr", DATA, split="kfold:repeats=3")
     assert {*repeated.to_frame().groupby("subject").size()} == {3}
@@ -250,6 +251,7 @@ def test_another_cohort_is_an_ordinary_test(bench):
     assert "tested on demo:" in leaderboard()[1].read_text().splitlines()[0]
 
 
+@pytest.mark.renders
 def test_permutations_resume_and_make_no_page(bench):
     line = f"run --model corr --data {DATA} --split kfold2 --json --permutations"
     assert json.loads(bench(line, 50).stdout)["permutation_p"] == 1 / 51
@@ -301,12 +303,3 @@ def test_robustness_asks_everything_that_applies(bench):
     assert [words for words in asked if words not in printed.stdout] == []
     said = bench(f"status robustness --data {DATA} --model mean_mlp").stdout
     assert "Left out: mean_mlp does not work on a table of features" in said
-
-
-def test_the_reference_figures_on_adhd200(adhd200_folder):
-    options = {"data": "adhd200", "data_dir": adhd200_folder, "atlas": "aal"}
-    assert run("corr", **options).metrics.auc_matched == pytest.approx(0.554, abs=0.002)
-    assert run("sex", **options).metrics.auc_within_site == pytest.approx(0.643, abs=0.005)
-    assert run("corr", target="sex", **options).metrics.auc_within_site == pytest.approx(
-        0.72, abs=0.03
-    )

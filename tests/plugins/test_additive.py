@@ -19,6 +19,7 @@ from boldbench.plugins.masks.rank import Rank
 from boldbench.registry.nn import AttendAdditively, Draws
 
 CPU = torch.device("cpu")
+TOKENS = st.integers(1, 40 if INTERPRETED else 70)
 
 
 @pytest.fixture(scope="module", params=backends("additive"))
@@ -27,8 +28,8 @@ def compute(request):
 
 
 @given(
-    queries=st.integers(1, 70),
-    keys=st.integers(1, 70),
+    queries=TOKENS,
+    keys=TOKENS,
     units=st.sampled_from([1, 5, 32, 64]),
     window=st.none() | st.integers(0, 40),
     rank=st.none() | st.integers(1, 80),

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from athena import write_run, write_sheet
 
-from boldbench.benchmark import compare, load_cohort, run
+from boldbench.benchmark import check, compare, load_cohort, run
+from boldbench.benchmark.data.twins import find_repeats
 from boldbench.registry import BenchError, Run
 
 ROWS = [
@@ -186,7 +187,7 @@ def test_an_outsiders_rounded_copy_pairs_with_the_published_rows(adhd200_folder,
     for source in adhd200_folder.rglob("*.*"):
         text = source.read_text()
         if source.suffix == ".1D":
-            text = re.sub(r"(\.\d{3})\d+(?=[\t\n])", r"\1", text)
+            text = re.sub(r"(?<=\.\d{3})\d++(?=[\t\n])", "", text)
         (tmp_path / source.name).write_text(text)
     data = "adhd200:sites=KKI/NYU/Peking/Pittsburgh,release=train,runs=first"
     options = {"data_dir": tmp_path, "atlas": "aal"}
@@ -203,3 +204,28 @@ def test_the_short_iq_test_stands_in_for_the_long_one(folder):
     )
     (folder / "NeuroIMAGE_phenotypic.csv").write_text(sheet)
     assert [subject.phenotypes["iq"] for subject in load(folder).subjects[-2:]] == [99, 88]
+
+
+@pytest.mark.parametrize(("model", "reference"), [("corr", 0.691), ("tangent", 0.748)])
+def test_connectivity_on_adhd200_is_near_scikit_learns(model, reference, adhd200_folder):
+    found = run(model, "adhd200", data_dir=adhd200_folder, atlas="aal").metrics
+    assert found.auc == pytest.approx(reference, abs=0.03)
+
+
+def test_a_real_dataset_passes(adhd200_folder):
+    found = check("adhd200", data_dir=adhd200_folder, atlas="aal")
+    assert {outcome.status for outcome in found} == {"passed"}
+    assert {outcome.status for outcome in check("adhd200")} == {"not applicable"}
+
+
+def test_the_reference_figures_on_adhd200(adhd200_folder):
+    options = {"data": "adhd200", "data_dir": adhd200_folder, "atlas": "aal"}
+    assert run("corr", **options).metrics.auc_matched == pytest.approx(0.554, abs=0.002)
+    assert run("sex", **options).metrics.auc_within_site == pytest.approx(0.643, abs=0.005)
+    assert run("corr", target="sex", **options).metrics.auc_within_site == pytest.approx(
+        0.72, abs=0.03
+    )
+
+
+def test_adhd200_has_no_one_twice(adhd200_folder):
+    assert find_repeats(load_cohort("adhd200", adhd200_folder, "aal")) == []

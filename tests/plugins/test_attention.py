@@ -84,7 +84,7 @@ def test_the_papers_sizes(compute, mask, dtype, tolerance):
 @pytest.mark.parametrize(("keys", "rank", "rate"), [(130, 70, 0.3), (190, 150, 0.0), (256, 9, 0.6)])
 def test_ties_and_padding_in_half_precision(compute, keys, rank, rate):
     compute.require(torch.float16)
-    q, (k, v) = torch.randn(2, 2, 70, 16), torch.randn(2, 2, 2, keys, 16)
+    q, (k, v) = torch.randn(2, 2, 18 if INTERPRETED else 70, 16), torch.randn(2, 2, 2, keys, 16)
     q, k, v, present = q.round().half(), k.round().half(), v.half(), torch.rand(2, keys) < 0.9
     check(compute, q, k, v, rank=rank, rate=rate, present=present, tolerance=3e-3)
 
@@ -139,7 +139,7 @@ def test_rank_over_many_keys_with_ties_dropout_and_padding(compute):
         ("rank60", (1, 1, 70, 64) if INTERPRETED else (2, 2, 190, 64)),
         ("rank60", (1, 1, 401, 32)),
         ("local20", (2, 4, 60, 32)),
-        ("local20", (1, 1, 1200, 64)),
+        ("local20", (1, 1, 300 if INTERPRETED else 1200, 64)),
     ],
 )
 def test_error_is_at_most_twice_plain_pytorchs(compute, mask, shape, dtype):

@@ -33,9 +33,3 @@ def test_an_unseen_site_gets_the_overall_prevalence():
     assert site.score.tolist() == majority.score.tolist()
     assert site.score[0] == np.mean([s.label for s in cohort.subjects if s.site != site.site[0]])
     assert run("pheno_site", cohort).metrics.auc > run("pheno", cohort).metrics.auc + 0.1
-
-
-@pytest.mark.parametrize(("model", "reference"), [("corr", 0.691), ("tangent", 0.748)])
-def test_connectivity_on_adhd200_is_near_scikit_learns(model, reference, adhd200_folder):
-    found = run(model, "adhd200", data_dir=adhd200_folder, atlas="aal").metrics
-    assert found.auc == pytest.approx(reference, abs=0.03)

@@ -10,6 +10,7 @@ from backends import INTERPRETED, Backend, backends
 from hypothesis import given
 from hypothesis import strategies as st
 
+from boldbench.plugins.kernels.cuda.launch import SUMMERS
 from boldbench.registry.nn import (
     AddDropout,
     BatchNormPrelu,
@@ -28,6 +29,7 @@ from boldbench.registry.nn import (
     ReluDropout,
 )
 
+MANY_ROWS = SUMMERS + 76
 # Triton's interpreter cannot compute in bfloat16.
 types = st.sampled_from([torch.float32, *[torch.bfloat16] * (not INTERPRETED)])
 
@@ -189,13 +191,13 @@ def test_the_kth_largest(backend):
 
 @ours("norm")
 def test_norm_of_more_rows_than_programs(backend):
-    inputs = torch.randn(1100, 2048), *torch.randn(2, 2048)
+    inputs = torch.randn(MANY_ROWS, 2048), *torch.randn(2, 2048)
     check(backend, lambda *t: Normalize(*t, 1e-5), *inputs)
 
 
 @ours("gelu")
 def test_gelu_of_more_rows_than_programs(backend):
-    check(backend, LinearGelu, torch.randn(1100, 8), torch.randn(2048, 8), torch.randn(2048))
+    check(backend, LinearGelu, torch.randn(MANY_ROWS, 8), torch.randn(2048, 8), torch.randn(2048))
 
 
 def test_other_shapes_take_the_reference():
@@ -212,6 +214,7 @@ def test_the_kernels_are_right_on_a_cpu_without_wide_vectors_or_bfloat16(request
         "ATEN_CPU_CAPABILITY": "default",
     }
     chosen = "numba and (papers_sizes or test_gelu or test_residual)"
-    command = [sys.executable, "-m", "pytest", "-q", request.path.parent, "-k", chosen]
+    files = request.path, request.path.with_name("test_attention.py")
+    command = [sys.executable, "-m", "pytest", "-q", *files, "-k", chosen]
     done = subprocess.run(command, env=os.environ | narrow, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -74,7 +74,3 @@ def test_abide(unpacked):
     assert load_cohort("abide:sites=UM/ucla", folder).sites == ("UCLA", "UM")
     with pytest.raises(BenchError, match="no cpac/nofilt_noglobal"):
         load_cohort("abide:filtered=false", folder)
-
-
-def test_adhd200_has_no_one_twice(adhd200_folder):
-    assert find_repeats(load_cohort("adhd200", adhd200_folder, "aal")) == []

@@ -29,6 +29,7 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.renders
 def test_tangent_recovers_the_planted_rois_and_edges_and_names_them(bench):
     places = np.random.default_rng(0).uniform(-40, 40, (24, 3))
     lines = [f"{roi + 1},area <{roi + 1}>,{x},{y},{z}" for roi, (x, y, z) in enumerate(places)]

@@ -26,12 +26,6 @@ def test_a_built_in_passes(name):
     assert failures(name) == {}
 
 
-def test_a_real_dataset_passes(adhd200_folder):
-    found = check("adhd200", data_dir=adhd200_folder, atlas="aal")
-    assert {outcome.status for outcome in found} == {"passed"}
-    assert {outcome.status for outcome in check("adhd200")} == {"not applicable"}
-
-
 def test_a_dataset_that_loads_otherwise_each_time():
     seeds = iter(range(9))
     body = {"load": lambda self, *_: load_cohort(f"demo:subjects=40,rois=4,seed={next(seeds)}")}

@@ -17,6 +17,7 @@ def changed(cohort, change):
     return dataclasses.replace(cohort, subjects=subjects)
 
 
+@pytest.mark.renders
 def test_the_report_and_its_figure(bench):
     lab.write_lab(40)
     lab.write_series("series/00101.csv", lab.series(0) * [1, 0, 1, np.nan, 1, 1])

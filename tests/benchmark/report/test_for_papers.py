@@ -30,6 +30,7 @@ def test_a_page_starts_with_what_it_found(page):
     assert page.read_text().split("\n\n")[1] == f"**{finding}**"
 
 
+@pytest.mark.renders
 def test_chosen_rows_are_exported_beside_the_first(page, bench):
     assert bench("export", page, "--row", "site").exit_code == 0
     table = Path("figures/table.tex").read_text()

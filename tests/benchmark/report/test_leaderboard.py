@@ -35,6 +35,7 @@ def _no_drawing(monkeypatch):
     monkeypatch.setattr(figures.Figure, "png", lambda self: self.stamp)
 
 
+@pytest.mark.renders
 def test_a_page_ranks_marks_draws_and_says_what_it_lacks(bench):
     for model in ("site", "pheno", "corr", *(f"tangent:c={c}" for c in (1, 10, 100))):
         scored(model)

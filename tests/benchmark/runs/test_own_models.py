@@ -239,6 +239,7 @@ def test_what_is_stored_is_listed(bench):
     assert len(json.loads(bench("results --json").stdout)) == 3
 
 
+@pytest.mark.renders
 def test_a_notebook_gets_frames_figures_and_short_reprs():
     first, second = run("corr", DATA, split="kfold"), run("site", DATA, split="kfold")
     page = read_leaderboard(leaderboard()[1])

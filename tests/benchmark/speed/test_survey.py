@@ -44,6 +44,7 @@ def test_operations_count_the_keys_that_must_be_scored():
     assert operations("rank2") == 3.5 * 4 * 2 * 3 * 100 * 8
 
 
+@pytest.mark.renders
 def test_json_rows_and_the_page(bench):
     done = bench(f"{SMALL} --dtype bfloat16 {EAGER} --kernel dense_sdpa --json")
     rows = json.loads(done.stdout)

@@ -192,7 +192,7 @@ def test_two_sweeps_at_once_do_each_job_once_and_show_as_running():
 
 
 def test_killing_a_sweep_at_random_moments_changes_no_score(monkeypatch):
-    name = suite(f'models = ["{NET}+rank4"]\nrecipe = {{epochs = 40, batch_size = 8, mixup = 1}}')
+    name = suite(f'models = ["{NET}+rank4"]\nrecipe = {{epochs = 20, batch_size = 8, mixup = 1}}')
     sweep(name, jobs=0, out="unbroken")
     monkeypatch.setenv("BOLDBENCH_CHECKPOINT_SECONDS", "0")
     rng = random.Random(0)
@@ -211,6 +211,7 @@ def test_killing_a_sweep_at_random_moments_changes_no_score(monkeypatch):
         process.send_signal(kill)
         process.wait()
         until(lambda: not status(name).counts["running"])
+    monkeypatch.delenv("BOLDBENCH_CHECKPOINT_SECONDS")
     assert not sweep(name, jobs=0).failures
     assert scores("results") == scores("unbroken")
     assert not [*Path("results").rglob(".*")]

@@ -15,7 +15,6 @@ from boldbench.registry import Cohort, Recipe, Run, Subject, Subjects
 
 TINY = "enc_time:width=16,hidden=16,heads=1,depth=1+logit"
 DATA = "demo:subjects=100,rois=8,frames=64"
-pytestmark = pytest.mark.renders
 
 
 @pytest.mark.parametrize("most", [0.1, 1e3])
@@ -54,6 +53,7 @@ def test_with_random_signs_a_scan_and_its_negative_score_alike(cohort, model):
         assert np.allclose(*map(fitted.predict, both), atol=1e-6) == random_sign
 
 
+@pytest.mark.renders
 def test_the_history_is_each_epochs_and_the_kept_one_is_marked():
     recipe = {"epochs": 5, "lr": 0.02, "decay_to": 0, "batch_size": 1000}
     result = run(TINY, DATA, split="kfold2", seeds=[0, 1], recipe=recipe)
@@ -79,6 +79,7 @@ def test_the_history_is_each_epochs_and_the_kept_one_is_marked():
         (TINY, {"lr": 0, "epochs": 1}, symptoms.ONE_CLASS),
     ],
 )
+@pytest.mark.renders
 def test_failed_training_is_named_in_the_run_and_on_its_page(bench, model, recipe, expected):
     settings = " ".join(f"--set {key}={value}" for key, value in recipe.items())
     line = f"run --model {model} --data {DATA} --no-phenotypes {settings}"
