@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import gc
 import os
 import tarfile
 from pathlib import Path
@@ -21,6 +22,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=EXAMPLES, database=None
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # since a full collection walks all of torch
 
 
 if INTERPRETED:
@@ -80,6 +82,7 @@ def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("BOLDBENCH_DATA", str(tmp_path_factory.mktemp("own")))
     if "unpacked" not in request.fixturenames:  # a real cohort is parsed only once
         monkeypatch.setenv("BOLDBENCH_CACHE", str(tmp_path_factory.mktemp("own")))
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # only a power cut could tell
     monkeypatch.setattr(discovery, "_registered", {})
     monkeypatch.setattr(discovery, "_helpers", {})
 

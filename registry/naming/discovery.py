@@ -173,9 +173,9 @@ def check_kind(kind: str) -> None:
         raise BenchError(f"There is no kind of plugin called {kind!r}. {suggest(kind, KINDS)}")
 
 
-def entries(kinds: Iterable[str] = KINDS) -> list[Entry]:
+def entries(kinds: Iterable[str] = KINDS, name: str | None = None) -> list[Entry]:
     """Every plugin of these kinds, by kind and then name. A name claimed twice appears twice."""
-    known = (_registered | _installed()).values()
+    known = [e for e in (_registered | _installed()).values() if name in (None, e.name)]
     return [
         entry
         for kind in kinds
@@ -190,7 +190,7 @@ def namespace(kind: str) -> tuple[str, ...]:
 
 def find(name: str, kinds: Iterable[str]) -> Entry | None:
     """The one plugin with this name, if there is any."""
-    claims = [entry for entry in entries(kinds) if entry.name == name]
+    claims = entries(kinds, name)
     if name in GIVE_WAY:
         claims = [entry for entry in claims if not entry.built_in] or claims
     if len(claims) > 1:

@@ -10,8 +10,12 @@ from boldbench.registry import Fold, Network, Recipe, State, register
 from boldbench.registry.nn import Kernel, Mask
 
 NEED_A_COMPILER = {"compiled", "flex"}  # which takes minutes. test_survey.py covers them.
+# enhanced_transformer has the transformers' full sizes.
+SMALLER = {"timm": "timm:model=test_resnet"} | {
+    name: f"{name}:width=64,hidden=64,heads=2" for name in ("enc_dec", "enc_time", "enc_roi")
+}
 BUILT_IN = [
-    "timm:model=test_resnet" if plugin.name == "timm" else plugin.name
+    SMALLER.get(plugin.name, plugin.name)
     for plugin in list_plugins()
     if plugin.origin == "boldbench" and plugin.name not in NEED_A_COMPILER
 ]

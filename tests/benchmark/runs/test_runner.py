@@ -138,7 +138,7 @@ def test_an_unreadable_job_is_named_and_kept(cohort, content, message):
 
 def test_ctrl_c_loses_no_finished_fold():
     command = [Path(sys.executable).with_name("bench"), "run", "--model", TINY, "--json"]
-    command += ["--data", "demo:subjects=80,rois=12", "--split", "kfold", "--set", "epochs=20"]
+    command += ["--data", "demo:subjects=80,rois=12", "--split", "kfold", "--set", "epochs=6"]
     with subprocess.Popen(
         command,
         stderr=subprocess.PIPE,
@@ -151,6 +151,6 @@ def test_ctrl_c_loses_no_finished_fold():
     assert (process.returncode, "Interrupted" in rest, "Traceback" in rest) == (130, True, False)
     resumed = subprocess.run(command, capture_output=True, text=True, check=True)
     assert ("fold 1," in resumed.stderr, "fold 4," in resumed.stderr) == (False, True)
-    unbroken = run(TINY, "demo:subjects=80,rois=12", split="kfold", recipe={"epochs": 20}, out="b")
+    unbroken = run(TINY, "demo:subjects=80,rois=12", split="kfold", recipe={"epochs": 6}, out="b")
     path = Path(json.loads(resumed.stdout)["predictions"])
     assert path.read_text() == unbroken.predictions_file.read_text()
