@@ -17,7 +17,7 @@ from .layout import TITLES, groups, long_name, name, on_gpu
 from .ranking import marks
 from .summary import Row, Summary
 
-STYLE = 8  # raise this when a drawing changes
+STYLE = 9  # raise this when a drawing changes
 CURVES = 6  # ROC curves to a panel
 ROW = 0.22  # inches
 AXIS = "AUC within site"

@@ -15,7 +15,7 @@ def findings(summary: Summary) -> Iterator[str]:
     for phenotypes, setting in SETTINGS.items():
         ranked = (r for r in summary.rows if (r.group, r.phenotypes) == ("ranked", phenotypes))
         if rows := [row for row in ranked if row.value is not None]:
-            yield " ".join([_first(setting, rows), *_chance(rows), *_rivals(rows)])
+            yield " ".join([_first(setting, rows), *_rivals(rows), *_chance(rows)])
 
 
 def _first(setting: str, rows: list[Row]) -> str:

@@ -25,7 +25,7 @@ def index(summaries: dict[str, Summary], out: Path) -> str:
             lambda summary: f"other ids, labels, sites or folds: {summary.test[:8]}",
         ],
     )
-    lines = ["| Cohort | Split | Tested | Rows | Imaging only, or a control | With phenotypes |"]
+    lines = [f"| Cohort | Split | Tested | Rows | {' | '.join(layout.TITLES.values())} |"]
     lines.append("| --- | --- | --: | --: | --- | --- |")
     for (name, summary), detail in zip(pages, details, strict=True):
         link = f"[{markdown_text(summary.data.title)}]({name}.md)"
@@ -40,7 +40,7 @@ def index(summaries: dict[str, Summary], out: Path) -> str:
         "# Leaderboards",
         "A page for each cohort and split. The last two columns give the highest ranked row that "
         "is above chance after correction for the number of rows, with its inputs and its AUC "
-        f"within site. {INDEX_SIGNATURE}",
+        f"within site. A sign after a name points to a note on its page. {INDEX_SIGNATURE}",
         "\n".join(lines),
     ]
     parts += [f"![{markdown_text(f.caption)}]({f.name}.png)" for f in learning_curves(summaries)]

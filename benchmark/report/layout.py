@@ -16,7 +16,7 @@ from ..sweeps.suite import FIGURES, Reported
 from .ranking import marks
 from .summary import Group, Row, Summary
 
-TITLES = {False: "Imaging only", True: "With phenotypes"}
+TITLES = {False: "Imaging and controls", True: "With phenotypes"}
 GROUPS: dict[Group, str] = {
     "ranked": "",
     "lacks seeds": ", with seeds missing: not ranked",

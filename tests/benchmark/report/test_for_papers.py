@@ -26,7 +26,8 @@ def test_a_page_starts_with_what_it_found(page):
     summary = read_leaderboard(page).summary
     (finding,) = findings(summary)
     assert f"corr scores highest, with an AUC within site of {summary.rows[0].value:.3f}" in finding
-    assert "1 of the 4 rows is above chance: corr. Its lead over every other row is" in finding
+    assert "Its lead over every other row is significant. After correction" in finding
+    assert "1 of the 4 rows is above chance: corr." in finding
     assert page.read_text().split("\n\n")[1] == f"**{finding}**"
 
 
