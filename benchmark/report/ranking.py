@@ -167,9 +167,9 @@ def _usual_readers(rows: list[Row], data: CohortRecord) -> dict[str, Record]:
 
 def _code_of(row: Row) -> str:
     plugins = row.record.plugins
-    code = [f"{w} {p.version}" for w, p in plugins.items() if p.version not in (None, 1)]
-    code += [f"{w} {digest(p.keyed)[:6]}" for w, p in plugins.items() if p.version is None]
-    return f"version {', '.join(code) or (1 if plugins else 'unknown')}"
+    code = [f"{w} version {p.version}" for w, p in plugins.items() if p.version not in (None, 1)]
+    code += [f"{w} version {digest(p.keyed)[:6]}" for w, p in plugins.items() if p.version is None]
+    return ", ".join(code) or f"version {1 if plugins else 'unknown'}"
 
 
 def _phenotypes_of(row: Row) -> str:

@@ -162,7 +162,7 @@ def test_an_edited_plugin_is_refused_until_it_is_run_again():
     new = run("mine", DATA)
     assert uses[0]().entries[0].record.key == new.experiment.key
     assert "the earlier one" in compare(old, new).notes[0]
-    assert leaderboard()[1].read_text().count("| mine (version mine ") > 1
+    assert leaderboard()[1].read_text().count("| mine (mine version ") > 1
 
 
 def test_a_cohort_is_keyed_by_what_the_model_reads(cohort):
