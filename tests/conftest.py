@@ -22,7 +22,6 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=EXAMPLES, database=None
 )
 settings.load_profile("seeded")
-gc.set_threshold(50_000)  # since a full collection walks all of torch
 
 
 if INTERPRETED:
@@ -54,6 +53,7 @@ def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no worker is left with one at the end."""
     slowest = ("test_triton.py", "test_voxels.py", "test_learning.py", "test_public_cohorts.py")
     items.sort(key=lambda item: item.path.name not in slowest)
+    gc.freeze()  # so that no collection walks the imported libraries again
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -73,12 +73,10 @@ def test_values_and_gradients(
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-5), (torch.bfloat16, 2e-2)])
 def test_the_papers_sizes(compute, mask, dtype, tolerance):
     compute.require(dtype)
-    check(
-        compute,
-        *torch.randn(3, 1, 1 if INTERPRETED else 2, 190, 64).to(dtype),
-        **mask,
-        tolerance=tolerance,
-    )
+    q, k, v = torch.randn(3, 1, 1 if INTERPRETED else 2, 190, 64).to(dtype)
+    if INTERPRETED and "rank" in mask:  # whose selection is slow for each query
+        q = q[:, :, :70]
+    check(compute, q, k, v, **mask, tolerance=tolerance)
 
 
 @pytest.mark.parametrize(("keys", "rank", "rate"), [(130, 70, 0.3), (190, 150, 0.0), (256, 9, 0.6)])
