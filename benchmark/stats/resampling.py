@@ -137,17 +137,15 @@ class Bootstrap:
         partners = np.zeros(len(label))
         for rows in _groups(groups):
             cases, controls = (rows[label[rows] == value] for value in (1, 0))
-            if not (len(cases) and len(controls)):
-                continue
             partners[cases], partners[controls] = len(controls), len(cases)
             # These are whole numbers, so the sums are exact in any order, on any machine.
             drawn, against = self.counts[cases], self.counts[controls]
             lead = _lead(scores[:, cases], scores[:, controls], against)
             wins += (lead * drawn).sum(0, dtype=float)
-            for seed, own in enumerate(scores):
-                ours, theirs = own[cases], np.sort(own[controls])
-                below, not_above = (theirs.searchsorted(ours, side) for side in ("left", "right"))
-                by_seed[seed] += (below + not_above).sum() - len(ours) * len(theirs)
+            for seed, own in enumerate(scores[:, None]):
+                by_seed[seed] += _lead(own[:, cases], own[:, controls], against[:, :1]).sum(
+                    dtype=float
+                )
             pairs += drawn.sum(0, dtype=float) * against.sum(0, dtype=float)
         if not pairs[0]:
             return None
