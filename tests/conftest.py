@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from boldbench.benchmark import load_cohort
 from boldbench.benchmark.cli import bench as command
+from boldbench.benchmark.report import figures
 from boldbench.benchmark.runs import result
 from boldbench.registry.naming import discovery
 
@@ -29,13 +30,14 @@ if INTERPRETED:
     # computing overflow checks that only its debug mode reads.
     from triton.runtime import interpreter
 
-    from boldbench.plugins.kernels.cuda import launch
+    from boldbench.plugins.kernels.cuda import additive, launch
 
     interpreter._patch_lang = functools.cache(interpreter._patch_lang)
     interpreter._LangPatchScope.restore = lambda scope: None
     builder = interpreter.interpreter_builder
     builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
     launch.SUMMERS = 32  # so that few rows are more than the programs
+    additive.BACKWARD["ROWS"] = 16  # since a program costs the same whatever its tile's size
 
 
 class TorchRandom:
@@ -74,14 +76,20 @@ def _unrendered(request, monkeypatch):
         monkeypatch.setattr(result, "history_figure", lambda jobs, title: Figure())
 
 
+@pytest.fixture
+def _unplotted(monkeypatch):
+    """For tests that write many pages. Figures are not even plotted."""
+    monkeypatch.setattr(figures.Figure, "png", lambda self: self.stamp)
+
+
 @pytest.fixture(autouse=True)
-def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
+def _isolated(request, tmp_path, monkeypatch):
     """Each test has a seed, folders and a registry of its own."""
     torch.manual_seed(0)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("BOLDBENCH_DATA", str(tmp_path_factory.mktemp("own")))
+    monkeypatch.setenv("BOLDBENCH_DATA", f"{tmp_path}-data")
     if "unpacked" not in request.fixturenames:  # a real cohort is parsed only once
-        monkeypatch.setenv("BOLDBENCH_CACHE", str(tmp_path_factory.mktemp("own")))
+        monkeypatch.setenv("BOLDBENCH_CACHE", f"{tmp_path}-cache")
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # only a power cut could tell
     monkeypatch.setattr(discovery, "_registered", {})
     monkeypatch.setattr(discovery, "_helpers", {})

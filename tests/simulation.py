@@ -3,7 +3,6 @@
 `python tests/simulation.py` prints the table in docs/statistics.md.
 """
 
-import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -90,19 +89,24 @@ class World:
         shift = np.full(self.features, self.effect / self.features**0.5)
         shared, own = rng.standard_normal((2, len(label), self.features))
         features = ALIKE**0.5 * shared[family] + (1 - ALIKE) ** 0.5 * own + np.outer(label, shift)
-        scores, truths = [], []
-        for _, test in itertools.product(range(self.seeds or 1), tests):
-            x, y = np.delete(features, test, 0), np.delete(label, test)
-            x = x - x.mean(0)
-            if self.features < len(y):
-                weights = np.linalg.solve(x.T @ x + 100 * np.eye(self.features), x.T @ y)
-            else:  # as for a connectome, whose penalty is heavy
-                weights = x.T @ (y - y.mean())
-            if self.seeds:  # as a network's start and its batches would
-                weights += rng.standard_normal(self.features) * weights.std()
-            scores.append(features[test] @ weights)
-            truths.append(ndtr(weights @ shift / max(np.linalg.norm(weights), 1e-12) / 2**0.5))
-        return np.concatenate(scores).reshape(self.seeds or 1, -1), np.mean(truths)
+        trains = np.ones((len(tests), len(label)))  # folds × subjects
+        for train, test in zip(trains, tests, strict=True):
+            train[test] = 0
+        sizes = trains.sum(1, keepdims=True)
+        weights = trains * (label - (trains @ label)[:, None] / sizes) @ features
+        if self.features < sizes.min():  # else the penalty is heavy, as for a connectome
+            sums = trains @ features
+            held = np.stack([features[test].T @ features[test] for test in tests])
+            scatter = features.T @ features - held - sums[:, :, None] * (sums / sizes)[:, None]
+            penalty = 100 * np.eye(self.features)
+            weights = np.linalg.solve(scatter + penalty, weights[..., None])[..., 0]
+        weights = weights[None]  # seeds × folds × features
+        if self.seeds:  # as a network's start and its batches would
+            noise = rng.standard_normal((self.seeds, *weights.shape[1:]))
+            weights = weights + noise * weights.std(2, keepdims=True)
+        scores = [weights[:, fold] @ features[test].T for fold, test in enumerate(tests)]
+        truths = ndtr(weights @ shift / np.linalg.norm(weights, axis=2).clip(1e-12) / 2**0.5)
+        return np.hstack(scores), truths.mean()
 
 
 DESIGNS = {

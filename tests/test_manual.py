@@ -80,7 +80,8 @@ def test_a_pages_commands_run_in_order(page, bench):
             brief = ["--set", "epochs=1"] * (
                 words[0] == "run" and ("enc_dec" in line or "mlp" in line)
             )
-            done = bench("", *words, *brief)
+            no_workers = ["--jobs", "0"] * (words[0] == "sweep")  # which take seconds to start
+            done = bench("", *words, *brief, *no_workers)
             assert done.exit_code == 0, (line, done.stderr)
 
 

@@ -11,7 +11,6 @@ import pytest
 
 from boldbench.benchmark import leaderboard, list_plugins, load_cohort, run
 from boldbench.benchmark.data.loading import split_cohort
-from boldbench.benchmark.report import figures
 from boldbench.benchmark.runs.model import Model
 from boldbench.registry import Cohort, Run, Subject
 
@@ -67,8 +66,8 @@ def test_three_near_copies_of_a_noisy_run_give_chance_and_one_score_a_subject(mo
     assert 0.4 < result.metrics.auc < 0.6
 
 
-def test_sixteen_writers_and_a_report_lose_nothing_and_count_nothing_twice(cohort, monkeypatch):
-    monkeypatch.setattr(figures.Figure, "png", lambda self: self.stamp)
+@pytest.mark.usefixtures("_unplotted")
+def test_sixteen_writers_and_a_report_lose_nothing_and_count_nothing_twice(cohort):
     start = threading.Barrier(16)
 
     def write(seed):

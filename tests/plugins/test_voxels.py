@@ -12,7 +12,7 @@ import torch
 from fixed_scores import VOXELS
 from scipy import stats
 
-from boldbench.benchmark import audit, check, compare, extract, load_cohort, predict, run
+from boldbench.benchmark import audit, compare, extract, load_cohort, predict, run
 from boldbench.plugins.baselines.voxels._layers import ClipScores
 from boldbench.plugins.baselines.voxels.maps import falff, reho
 from boldbench.registry import BenchError
@@ -71,12 +71,6 @@ def test_a_model_finds_a_planted_effect_and_nothing_without_one(model, cache, mo
 )
 def test_each_effect_is_there_alone(effect, model):
     assert run(model, f"{DEMO.format(90)},image_effect={effect}", recipe=BRIEF).metrics.auc > 0.8
-
-
-@pytest.mark.parametrize("model", VOXELS)
-def test_a_model_passes_its_checks(model, cache, monkeypatch):
-    monkeypatch.setenv("BOLDBENCH_CACHE", str(cache))
-    assert [outcome for outcome in check(model) if outcome.status == "failed"] == []
 
 
 @pytest.fixture

@@ -25,8 +25,15 @@ def failures(name, **options):
     return {o.name: o.detail for o in check(name, **options) if o.status == "failed"}
 
 
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    """So that the images are resampled only once."""
+    return tmp_path_factory.mktemp("images")
+
+
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_a_built_in_passes(name):
+def test_a_built_in_passes(name, cache, monkeypatch):
+    monkeypatch.setenv("BOLDBENCH_CACHE", str(cache))
     assert failures(name) == {}
 
 

@@ -30,11 +30,6 @@ def files(folder="leaderboards"):
     return {p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
 
 
-@pytest.fixture
-def _no_drawing(monkeypatch):
-    monkeypatch.setattr(figures.Figure, "png", lambda self: self.stamp)
-
-
 @pytest.mark.renders
 def test_a_page_ranks_marks_draws_and_says_what_it_lacks(bench):
     for model in ("site", "pheno", "corr", *(f"tangent:c={c}" for c in (1, 10, 100))):
@@ -64,7 +59,7 @@ def test_a_page_ranks_marks_draws_and_says_what_it_lacks(bench):
     assert files("again") == files()
 
 
-@pytest.mark.usefixtures("_no_drawing")
+@pytest.mark.usefixtures("_unplotted")
 class TestWithoutPictures:
     def test_nothing_published_names_a_subject_or_follows_the_labels(self):
         scored("pheno")

@@ -21,9 +21,7 @@ OUT = Path("leaderboards")
 PUBLISHED = Path(__file__).parents[3] / "leaderboards"
 
 
-@pytest.fixture(autouse=True)
-def _no_drawing(monkeypatch):
-    monkeypatch.setattr(figures.Figure, "png", lambda self: self.stamp)
+pytestmark = pytest.mark.usefixtures("_unplotted")
 
 
 def scored(model, data=DATA, **options):
