@@ -14,8 +14,10 @@ from ..runs.format1 import upgraded_record
 from ..runs.formats import decode, digest, encode, plain, typed
 from ..runs.null import Null
 from ..runs.record import Record
-from ..runs.result import JOB_NAME, Result, held_out, ordered_scores
+from ..runs.result import Result
+from ..runs.stored_jobs import JOB_NAME
 from ..runs.symptoms import is_fully_checked, symptoms
+from ..runs.tested import held_out, ordered_scores
 from ..stats.held_out import HeldOut
 from ..stats.resampling import Values
 

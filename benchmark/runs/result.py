@@ -1,12 +1,9 @@
 """The finished jobs of one experiment, and all that is computed from them."""
 
-import csv
 import dataclasses
 import functools
 import hashlib
 import itertools
-import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...registry import BenchError, Cohort, Estimator
-from ...registry.io.files import read_text, reading
 from ...registry.io.writing import save_file
 from ...registry.paths import user_path
 from ..data.request import CohortRequest
@@ -23,7 +19,6 @@ from ..output.drawing import as_png, new_figure, png
 from ..output.notebook import frame, html
 from ..output.tables import Table, csv_text
 from ..output.words import figure, figures, p_value
-from ..stats.held_out import HeldOut
 from ..stats.metrics import METRICS, RANKED_BY, Metrics, Predictions, measure
 from ..stats.resampling import Bootstrap, Estimate
 from ..stats.significance import ABOVE_CHANCE, Difference, against_chance
@@ -34,12 +29,13 @@ from .null import Null
 from .record import Record
 from .restoring import restored
 from .store import FinishedJob, Training, job_folder, load_job, load_training
+from .stored_jobs import jobs_in, jobs_of_predictions
+from .tested import held_out, ordered_scores, predictions_of
 
 if TYPE_CHECKING:
     import pandas
 
 GROUPINGS = ("fold", "site", "seed")
-JOB_NAME = re.compile(r"fold(0|[1-9][0-9]*)-seed(0|[1-9][0-9]*)")
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,30 +72,8 @@ class Result:
         """Every job stored in an experiment's folder, or those of a predictions file in it."""
         path = user_path(path)
         if path.is_file():
-            return cls._of_predictions(path)
-        # A job is only ever under its own name, so "fold0-seed0 copy" is not one.
-        jobs = {p: load_job(p) for p in sorted(path.glob("fold*")) if JOB_NAME.fullmatch(p.name)}
-        if not jobs:
-            raise BenchError(
-                f"{path} holds no finished job. Give the folder of a predictions file."
-            )
-        return cls(
-            path, _common_record(jobs), sorted(jobs.values(), key=lambda j: (j.seed, j.fold))
-        )
-
-    @classmethod
-    def _of_predictions(cls, file: Path) -> "Result":
-        with reading(file, csv.Error):
-            rows = list(csv.DictReader(read_text(file).splitlines(keepends=True)))
-        if rows and {"fold", "seed", "score"} <= rows[0].keys():
-            whole, wanted = cls.load(file.parent), {(row["fold"], row["seed"]) for row in rows}
-            jobs = [job for job in whole.jobs if (str(job.fold), str(job.seed)) in wanted]
-            if [row["score"] for row in rows] == [str(s) for job in jobs for s in job.scores]:
-                return dataclasses.replace(whole, jobs=jobs)
-        raise BenchError(
-            f"{file} is not the predictions file of the result in its folder. Give a result's "
-            "folder. Scores that `bench predict` wrote cannot be used as a result."
-        )
+            return cls(path.parent, *jobs_of_predictions(path))
+        return cls(path, *jobs_in(path))
 
     @property
     def model(self) -> str:
@@ -120,14 +94,7 @@ class Result:
 
     @functools.cached_property
     def predictions(self) -> Predictions:
-        rows = [
-            (subject, site, job.fold, job.seed, label, score, match)
-            for job in self.jobs
-            for subject, site, label, score, match in zip(
-                job.subjects, job.sites, job.labels, job.scores, _matches(job), strict=True
-            )
-        ]
-        return Predictions(*map(np.array, zip(*rows, strict=True)))
+        return predictions_of(self.jobs)
 
     @functools.cached_property
     def metrics(self) -> Metrics:
@@ -336,44 +303,3 @@ class Result:
             "curves": self.curves_file and str(self.curves_file),
             "cached": self.cached,
         }
-
-
-def held_out(seeds: list[list[FinishedJob]]) -> HeldOut:
-    """Who was tested, from the jobs of seeds that have the same folds."""
-    jobs = max(seeds, key=lambda own: (all(j.families for j in own), all(j.matches for j in own)))
-    rows = (
-        (id, job.fold, family, label, site, motion, match)
-        for job in jobs
-        for id, family, label, site, motion, match in zip(
-            job.subjects, job.families or job.subjects, job.labels, job.sites, job.motion,
-            _matches(job), strict=True,
-        )
-    )  # fmt: skip
-    return HeldOut.of(rows, all(job.families for job in jobs))
-
-
-def ordered_scores(jobs: list[FinishedJob]) -> list[float]:
-    """One seed's, in the order of `HeldOut`."""
-    rows = (
-        (id, j.fold, score) for j in jobs for id, score in zip(j.subjects, j.scores, strict=True)
-    )
-    return [score for _, _, score in sorted(rows)]
-
-
-def _matches(job: FinishedJob) -> list[str]:
-    return job.matches or [""] * len(job.subjects)
-
-
-def _common_record(jobs: dict[Path, FinishedJob]) -> Record:
-    """That of most jobs, in its newest format. A job of any other experiment is refused."""
-    votes = Counter(key for job in jobs.values() for key in job.experiment.keys)
-    records = [job.experiment for job in jobs.values()]
-    record = max(records, key=lambda one: (max(votes[key] for key in one.keys), bool(one.test)))
-    first_of_fold: dict[int, FinishedJob] = {}
-    for place, job in jobs.items():
-        if not job.experiment.keys & record.keys:
-            load_job(place, record)  # which says what it holds instead
-        first = first_of_fold.setdefault(job.fold, job)
-        if (first.subjects, first.sites, first.labels) != (job.subjects, job.sites, job.labels):
-            raise BenchError(f"{place} tests other people than {first.title} beside it.")
-    return record
