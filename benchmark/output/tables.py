@@ -20,21 +20,26 @@ LATEX = {
 class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    text_columns: int = 1  # the rest hold figures
+    text_columns: int = 1  # at the start. Figures follow them.
+    last_text_columns: int = 0  # after the figures
 
     def markdown(self) -> str:
-        rule = ["---" if i < self.text_columns else "--:" for i in range(len(self.headings))]
+        rule = self._alignments("---", "--:")
         cells = [[*map(markdown_text, row)] for row in (self.headings, *self.rows)]
         return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
 
     def latex(self) -> str:
         """It needs the booktabs package."""
-        columns = "l" * self.text_columns + "r" * (len(self.headings) - self.text_columns)
+        columns = "".join(self._alignments("l", "r"))
         head, *body = (
             " & ".join(map(latex_text, row)) + r" \\" for row in (self.headings, *self.rows)
         )
         lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+
+    def _alignments(self, left: str, right: str) -> list[str]:
+        figures = range(self.text_columns, len(self.headings) - self.last_text_columns)
+        return [right if place in figures else left for place in range(len(self.headings))]
 
 
 def latex_text(text: str) -> str:
@@ -45,6 +50,11 @@ def markdown_text(text: str) -> str:
     # An underscore inside a word marks nothing, and model names are full of them.
     marks = r"[\\`*|<>\[\]&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\."
     return re.sub(marks, r"\\\g<0>", " ".join(text.split()))
+
+
+def folded(title: str, *paragraphs: str) -> str:
+    """Markdown that is hidden until its title is clicked."""
+    return "\n\n".join([f"<details><summary>{title}</summary>", *paragraphs, "</details>"])
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

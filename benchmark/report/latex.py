@@ -8,7 +8,7 @@ from ..stats.significance import ALIKE, INCONCLUSIVE, MARGIN
 from . import layout
 from .summary import Row, Summary
 
-COLUMNS = (*layout.MAIN[1:], "AUC across sites", "Acc.")
+COLUMNS = (*layout.SCORES, "AUC across sites", "Acc.", *layout.VERDICTS)
 HEAD = "% It needs the packages booktabs and graphicx."
 KEY = (
     "AUC within site: how often a case scores above a control from the same site and fold, with "

@@ -23,12 +23,13 @@ GROUPS: dict[Group, str] = {
     "grid member": ", members of a grid: not ranked",
 }
 
+SCORES, VERDICTS = ("AUC within site", "95%", "Matched AUC"), ("Chance", "Against the first")
 # A page shows the first of these, and folds the second away.
-MAIN = ("Inputs", "Chance", "Against the first", "AUC within site", "95%", "Matched AUC")
+MAIN = (*SCORES, *VERDICTS, "Inputs")
 FURTHER = (
     "Seeds", "AUC across sites", "Acc.", "Bal. acc.", "Sens.", "Spec.", "Weights", "Training",
 )  # fmt: skip
-TEXT = ("Model", "Inputs", "Chance", "Against the first")
+TEXT = (*VERDICTS, "Inputs")  # these come last
 
 
 def groups(summary: Summary) -> dict[str, list[Row]]:
@@ -64,9 +65,10 @@ def ranking(rows: list[Row], columns: Sequence[str] = (*MAIN, *FURTHER)) -> Tabl
         "Against the first": not any(row.first for row in rows),
         "Matched AUC": not any(row.metric("auc_matched") for row in rows),
     }
-    headings = ["Model", *(column for column in columns if not empty.get(column))]
+    shown = (column for column in columns if not empty.get(column))
+    headings = ["Model", *sorted(shown, key=lambda column: column in TEXT)]
     cells = [[own[heading] for heading in headings] for own in map(_cells, rows)]
-    return Table(headings, cells, sum(heading in TEXT for heading in headings))
+    return Table(headings, cells, last_text_columns=sum(heading in TEXT for heading in headings))
 
 
 def _cells(row: Row) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..data.request import is_cohort_file
-from ..output.tables import markdown_text
+from ..output.tables import folded, markdown_text
 from ..output.words import counted, numbered
 from ..stats.significance import (
     ABOVE_CHANCE,
@@ -56,7 +56,8 @@ def page_files(name: str, summary: Summary, figures: list[Figure]) -> dict[str, 
 
 
 def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
-    yield f"# {markdown_text(summary.data.title)}, split {markdown_text(summary.split)}"
+    place = markdown_text(f"{summary.data.title}, split {summary.split}")
+    yield f"# {place}: {summary.tested.subjects:,} subjects"
     if summary.data.permute_labels is not None:
         yield "**This is a null run.** Every AUC within site should be near 0.5."
     yield from (f"**{markdown_text(finding)}**" for finding in findings(summary))
@@ -66,7 +67,7 @@ def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
     for title, own in layout.groups(summary).items():
         yield from (f"## {title}", layout.ranking(own, layout.MAIN).markdown())
         further = layout.ranking(own, layout.FURTHER).markdown()
-        yield _folded("Accuracy, seeds and cost", FURTHER_KEY, further)
+        yield folded("Accuracy, seeds and cost", FURTHER_KEY, further)
     if notes := list(_notes(summary)):
         yield from ("## Notes", "\n".join(f"- {note}" for note in notes))
     if any(row.null for row in summary.rows):
@@ -75,16 +76,16 @@ def _page(name: str, summary: Summary, figures: list[Figure]) -> Iterator[str]:
         yield layout.permutations(summary.rows).markdown()
     if pictures := [f"![{markdown_text(f.caption)}]({name}/{f.name}.png)" for f in figures]:
         yield from ("## Figures", pictures[0])
-        yield from [_folded("More figures", *pictures[1:])] if pictures[1:] else ()
+        yield from [folded("More figures", *pictures[1:])] if pictures[1:] else ()
     yield "## Details"
     yield from _details(summary)
     yield from _reproduce(name, summary)
 
 
 def _details(summary: Summary) -> Iterator[str]:
-    yield _folded("The cohort", *_cohort(summary))
+    yield folded("The cohort", *_cohort(summary))
     if troubled := [row for row in summary.rows if row.symptoms]:
-        yield _folded(
+        yield folded(
             "Training warnings",
             (
                 "The number of jobs (folds × seeds) with each warning. Only the training and "
@@ -96,12 +97,12 @@ def _details(summary: Summary) -> Iterator[str]:
         layout.long_name(r) for r in summary.rows if r.parameters and not r.jobs_checked
     ]:
         title = "Not checked for training warnings, since their curves were not stored"
-        yield _folded(title, markdown_text(", ".join(unchecked)))
+        yield folded(title, markdown_text(", ".join(unchecked)))
     if len(summary.tested.sites) > 1:
         key = "The mean is unweighted. A site with one class has no AUC."
-        yield _folded("AUC by site", key, layout.per_site(summary, "auc").markdown())
-        yield _folded("Accuracy by site", layout.per_site(summary, "accuracy").markdown())
-    yield _folded(
+        yield folded("AUC by site", key, layout.per_site(summary, "auc").markdown())
+        yield folded("Accuracy by site", layout.per_site(summary, "accuracy").markdown())
+    yield folded(
         "Calibration and head motion",
         (
             "Lower is better for the first two. The last is Spearman's correlation between a "
@@ -115,7 +116,7 @@ def _details(summary: Summary) -> Iterator[str]:
             for p, some in protocols.items()
         )
         key = "These come from other protocols, and cannot be compared with the rows above."
-        yield _folded("Reported by papers", key, *quoted)
+        yield folded("Reported by papers", key, *quoted)
 
 
 def _headcount(summary: Summary) -> str:
@@ -208,7 +209,7 @@ def _notes(summary: Summary) -> Iterator[str]:
         yield f"**Head motion is not controlled**{why}."
     caveats = dict.fromkeys(note for row in rows for note in row.record.caveats)
     yield from (f"† {markdown_text(note)}" for note in caveats)
-    yield from (f"‡ {markdown_text(_other_inputs(row))}" for row in rows if row.other_inputs)
+    yield from (f"‡ {markdown_text(note)}" for note in _other_inputs(rows))
     if any(row.symptoms for row in rows):
         yield (
             "§ Training gave warnings, listed under [Details](#details). The model may do better "
@@ -227,15 +228,20 @@ def _notes(summary: Summary) -> Iterator[str]:
         yield f"Not shown, since no seed has all its folds: {names}."
 
 
-def _other_inputs(row: Row) -> str:
-    data = row.record.data
-    text = (
-        f"The {' and '.join(row.other_inputs)} differ between {row.label} and the other rows, "
-        f"though the test is the same. Its cohort is {data.given or data.name}, with the "
-        f"fingerprint {data.fingerprint}"
-    )
-    named = "phenotypes" in row.other_inputs
-    return f"{text} and the phenotypes {', '.join(data.phenotype_names)}." if named else f"{text}."
+def _other_inputs(rows: list[Row]) -> Iterator[str]:
+    """A note for each other copy of the cohort."""
+    labels: dict[tuple[str, str], list[str]] = {}
+    for row in (row for row in rows if row.other_inputs):
+        data = row.record.data
+        cohort = f"{data.given or data.name}, with the fingerprint {data.fingerprint}"
+        if "phenotypes" in row.other_inputs:
+            cohort += f" and the phenotypes {', '.join(data.phenotype_names)}"
+        labels.setdefault((" and ".join(row.other_inputs), cohort), []).append(row.label)
+    for (inputs, cohort), names in labels.items():
+        yield (
+            f"The {inputs} differ between {', '.join(names)} and the other rows, though the test "
+            f"is the same. {'Their' if names[1:] else 'Its'} cohort is {cohort}."
+        )
 
 
 @functools.cache
@@ -261,7 +267,3 @@ def _reported(summary: Summary) -> dict[str, list[Reported]]:
                 if (one.label or named) and bool(one.sites) == by_site:
                     found.setdefault(one.protocol, {})[one.model or one.title] = one
     return {protocol: list(some.values()) for protocol, some in found.items()}
-
-
-def _folded(title: str, *paragraphs: str) -> str:
-    return "\n\n".join([f"<details><summary>{title}</summary>", *paragraphs, "</details>"])

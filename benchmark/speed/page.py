@@ -1,12 +1,12 @@
 """A survey as a markdown page with a throughput plot."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ...registry.io.writing import save_file
 from ..output.drawing import png
-from ..output.tables import Table, markdown_text
+from ..output.tables import Table, folded, markdown_text
 from .rows import Row
 from .tables import sections, title
 
@@ -16,8 +16,10 @@ medians: `fwd` is the forward pass and `both` adds the backward, with its interq
 `ratio` is the best peer's time for both passes over this row's. `limit` is the least time that
 the rates above allow, over this row's. `peak` is the memory that one call adds. `first` is the
 first call, which compiles or loads a cached compilation. `dense_sdpa` ignores the mask: it is a
-yardstick, not a peer. Shapes are subjects × heads × tokens × head size; subjects × tokens × units
-for additive attention; and subjects × frames × ROIs for a step."""
+yardstick, not a peer. A step's shape is subjects × frames × ROIs."""
+SHAPES = """\
+A case is a mask, a shape and a type. Shapes are subjects × heads × tokens × head size, and
+subjects × tokens × units for additive attention."""
 
 
 def write_page(
@@ -25,27 +27,35 @@ def write_page(
 ) -> Path:
     page, plot = (out / f"kernels-{device}.{suffix}" for suffix in ("md", "png"))
     timed = [row for row in rows if row.operation != "step" and row.tokens_per_second]
-    lines = [f"# Attention kernels on {device.upper()}", "", "```sh", command, "```", ""]
-    lines += _table(["machine", ""], ([name, fact] for name, fact in hardware.items()), 2)
+    parts = [f"# Attention kernels on {device.upper()}", *_finding(timed)]
     if timed:
         save_file(plot, _plot(timed))
-        lines += [
-            f"![Tokens a second against length, for each operation and type]({plot.name})",
-            "",
-        ]
+        parts.append(f"![Tokens a second against length, for each operation and type]({plot.name})")
     if summary := list(_summary(timed)):
-        headings = ["case", "kernel", "best peer", "ratio"]
-        lines += ["## Against the best peer", "", *_table(headings, summary, 3)]
-    lines += ["## Every row", "", KEY, ""]
-    for section in sections(rows):
-        lines += [
-            f"### {markdown_text(section.title)}",
-            "",
-            *_table(section.headings, section.cells, 1),
-        ]
-        lines += [f"{markdown_text(note)}\n" for note in section.notes]
-    save_file(page, "\n".join(lines).encode())
+        table = Table(["case", "kernel", "best peer", "ratio"], summary, 3)
+        parts += ["## Against the best peer", SHAPES, table.markdown()]
+    machine = Table(["machine", ""], [*hardware.items()], 2)
+    parts += ["## Details", f"```sh\n{command}\n```", machine.markdown()]
+    parts.append(folded("Every timing", KEY, *_timings(rows)))
+    save_file(page, ("\n\n".join(parts) + "\n").encode())
     return page
+
+
+def _finding(rows: list[Row]) -> Iterator[str]:
+    ours = (row.ratio_to_best_peer for row in rows if row.role == "ours")
+    if ratios := sorted(filter(None, ours)):
+        span = " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in (ratios[0], ratios[-1])))
+        yield (
+            f"**Our kernels are {span} times as fast as the best peer**, which is the fastest "
+            "stock PyTorch code for each case. Times cover the forward and backward passes."
+        )
+
+
+def _timings(rows: list[Row]) -> Iterator[str]:
+    for section in sections(rows):
+        yield f"### {markdown_text(section.title)}"
+        yield Table(section.headings, section.cells).markdown()
+        yield from map(markdown_text, section.notes)
 
 
 def _summary(rows: list[Row]) -> Iterator[list[str]]:
@@ -55,10 +65,6 @@ def _summary(rows: list[Row]) -> Iterator[list[str]]:
             best = max(peers, key=lambda peer: peer.tokens_per_second or 0)
             ratio = f"{row.ratio_to_best_peer:.1f}×"
             yield [title(row), row.implementation, best.implementation, ratio]
-
-
-def _table(headings: list[str], cells: Iterable[list[str]], numbers_from: int) -> list[str]:
-    return [Table(headings, [*cells], numbers_from).markdown(), ""]
 
 
 def _plot(rows: list[Row]) -> bytes:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -56,8 +57,8 @@ def test_no_published_row_at_chance_shares_a_mark_or_a_colour_with_one_above_it(
         assert not above & rest
     shown = (PUBLISHED / "adhd200-aal-kfold5.md").read_text()
     assert shown.index("inconclusive if not") < shown.index("| Model |")
-    assert "| tangent+combat | series, corrected for site | above chance | first |" in shown
-    assert "| enc_dec | series | not above chance | worse (p = 0.003, but 0.07 corr" in shown
+    assert re.search(r"\| tangent\+combat \|.*\| above chance \| first \| series, corrected", shown)
+    assert re.search(r"\| enc_dec \|.*\| not above chance \| worse \(p = 0.003, but 0.07 c", shown)
 
 
 def test_a_page_and_compare_give_one_verdict():

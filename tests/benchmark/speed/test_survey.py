@@ -55,7 +55,10 @@ def test_json_rows_and_the_page(bench):
     best = min(row["forward_backward_seconds"] for row in ranked if row["role"] == "peer")
     for row in ranked:
         assert row["ratio_to_best_peer"] == pytest.approx(best / row["forward_backward_seconds"])
-    assert "### additive, 2 × 70 × 32, bfloat16" in Path("results/kernels-cpu.md").read_text()
+    shown, _, hidden = Path("results/kernels-cpu.md").read_text().partition("<details>")
+    ours = [row["ratio_to_best_peer"] for row in rows if row["role"] == "ours"]
+    assert f"are {min(ours):.1f} to {max(ours):.1f} times as fast" in shown.splitlines()[2]
+    assert "### additive, 2 × 70 × 32, bfloat16" in hidden
     assert Path("results/kernels-cpu.png").read_bytes().startswith(b"\x89PNG")
 
 
