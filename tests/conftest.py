@@ -77,6 +77,15 @@ def _unrendered(request, monkeypatch):
 
 
 @pytest.fixture
+def _one_thread():
+    """For tests that train small networks, where a second thread costs more than it saves."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
 def _unplotted(monkeypatch):
     """For tests that write many pages. Figures are not even plotted."""
     monkeypatch.setattr(figures.Figure, "png", lambda self: self.stamp)

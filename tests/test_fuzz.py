@@ -22,6 +22,8 @@ from boldbench.benchmark.cli import sweep_views as views
 from boldbench.registry import BenchError, Run
 from boldbench.registry.io import read_series
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 SUITE = """name = "s"
 version = 2
 data = [ "demo:subjects=20,rois=4,frames=16,sites=1" ]

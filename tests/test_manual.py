@@ -18,8 +18,11 @@ from boldbench.benchmark.report import layout
 from boldbench.benchmark.report.figures import page_figures
 from boldbench.benchmark.report.pages import Page
 from boldbench.benchmark.report.reading import _with_rows
+from boldbench.benchmark.sweeps import sweeper
 from boldbench.benchmark.sweeps.plan import plan_sweep
 from boldbench.plugins.datasets.demo import Demo
+
+pytestmark = pytest.mark.usefixtures("_one_thread")
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,7 +49,12 @@ def _stand_ins(monkeypatch):
         real = {"name": data, "atlas": atlas, "simulated": data == "demo", "holdout": holdout}
         return dataclasses.replace(cohort, **real).with_public_labels()
 
+    def no_workers(jobs, shares, progress):
+        """They take seconds to start, and have tests of their own."""
+        return sweeper.run_here(jobs, "auto", progress)
+
     monkeypatch.setattr(loading, "_read", small)
+    monkeypatch.setattr(sweeper, "run_in_workers", no_workers)
     shutil.copytree(ROOT / "examples", "examples")
     folds = export_folds(split="kfold")
     folds.assign(score=np.linspace(0, 1, len(folds))).to_csv("scores.csv", index=False)
@@ -80,8 +88,7 @@ def test_a_pages_commands_run_in_order(page, bench):
             brief = ["--set", "epochs=1"] * (
                 words[0] == "run" and ("enc_dec" in line or "mlp" in line)
             )
-            no_workers = ["--jobs", "0"] * (words[0] == "sweep")  # which take seconds to start
-            done = bench("", *words, *brief, *no_workers)
+            done = bench("", *words, *brief)
             assert done.exit_code == 0, (line, done.stderr)
 
 

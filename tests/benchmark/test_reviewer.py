@@ -30,6 +30,8 @@ from boldbench.plugins.corrections.combat import Combat
 from boldbench.plugins.corrections.deconfound import Deconfound
 from boldbench.registry import BenchError, Cohort, Fold, Run, Subject
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 DATA = "demo:subjects=80,rois=8,frames=64,sites=2"
 
 

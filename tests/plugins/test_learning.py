@@ -8,6 +8,8 @@ from boldbench.benchmark.runs.context import JobContext
 from boldbench.benchmark.runs.model import Model
 from boldbench.registry import Subjects
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 COUPLED = "demo:subjects=150,rois=12,frames=80,sites=1,effect_in=connectivity"
 # For networks that are slow, or must learn from nothing what a correlation is.
 STRONG = "demo:sites=1,effect=3,effect_in=connectivity"

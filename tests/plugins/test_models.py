@@ -24,6 +24,8 @@ from boldbench.plugins.masks.dilated import Dilated
 from boldbench.registry import BenchError
 from boldbench.registry.nn import Batch, ConvolveGraph, Maskable, Pairs
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 PAIRS = Pairs((1, 1, 12, 12), torch.device("cpu"), None)
 
 

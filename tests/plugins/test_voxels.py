@@ -20,6 +20,8 @@ from boldbench.registry.images import Grid, stored_run
 from boldbench.registry.io import ImageFile
 from boldbench.registry.nn import drawing_from
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 DEMO = "demo:subjects={},rois=4,frames=48,sites=1,images=true"
 BRIEF = {"epochs": 6}
 PARTICIPANTS = (

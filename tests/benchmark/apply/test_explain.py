@@ -19,6 +19,8 @@ from boldbench.plugins.baselines.prevalence import Majority
 from boldbench.plugins.datasets.demo import Demo
 from boldbench.registry import BenchError, Subjects, register
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 DATA = "demo:subjects=240,rois=24"
 PLANTED = np.isin(np.arange(24), Demo(rois=24).planted)
 TINY = "enc_dec:width=32,hidden=64,heads=1+local5+rank4+coattn1"

@@ -9,6 +9,8 @@ from boldbench.benchmark import check, checks_for, list_plugins, load_cohort
 from boldbench.registry import Fold, Network, Recipe, State, register
 from boldbench.registry.nn import Kernel, Mask
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 NEED_A_COMPILER = {"compiled", "flex"}  # which takes minutes. test_survey.py covers them.
 # enhanced_transformer has the transformers' full sizes.
 SMALLER = {"timm": "timm:model=test_resnet"} | {

@@ -38,6 +38,8 @@ from boldbench.benchmark import (
 from boldbench.registry import BenchError, from_sklearn, from_torch
 from boldbench.registry.naming import discovery
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 DATA, OTHER = "demo:subjects=80,rois=8,effect=4", "demo:subjects=30,rois=8,frames=64,seed=1"
 PLUGIN = """
 from sklearn.svm import SVC

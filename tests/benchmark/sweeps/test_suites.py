@@ -9,6 +9,8 @@ from boldbench.benchmark.sweeps.suite_file import built_in_suites, load_suite
 from boldbench.plugins.datasets import adhd200
 from boldbench.registry import resolve
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 
 @pytest.fixture
 def stand_in(tmp_path, monkeypatch):

@@ -13,6 +13,8 @@ from boldbench.benchmark.training import engine
 from boldbench.benchmark.training.batches import InputPlan, Loader
 from boldbench.registry import Cohort, Recipe, Run, Subject, Subjects
 
+pytestmark = pytest.mark.usefixtures("_one_thread")
+
 TINY = "enc_time:width=16,hidden=16,heads=1,depth=1+logit"
 DATA = "demo:subjects=100,rois=8,frames=64"
 
