@@ -93,10 +93,10 @@ class MaxPool:
 
 
 class Brief:
-    """Five epochs, with a learning rate that falls to zero."""
+    """Ten epochs, with a learning rate that falls to zero."""
 
     def revise(self, default: Recipe) -> Recipe:
-        return dataclasses.replace(default, lr=3e-3, decay_to=0.0, batch_size=8, epochs=5)
+        return dataclasses.replace(default, lr=3e-3, decay_to=0.0, batch_size=8, epochs=10)
 
 
 EXAMPLE = Preset("one_block+spectrum+positive+maxpool+brief", "A model made of the examples.")
