@@ -13,7 +13,7 @@ from torch.backends import cudnn
 
 from ...registry import BenchError, Network, Recipe
 from ...registry.nn import Batch, Kernels, drawing_from
-from ...registry.nn.workers import even_slices, workers
+from ...registry.nn.workers import even_slices, subnormals_as_zero, workers
 from ...registry.protocols import HasLoss
 from .adam import Adam
 from .allocator import keep_freed_memory, large_blocks_kept
@@ -59,6 +59,7 @@ class Engine(contextlib.ExitStack):
             self.enter_context(large_blocks_kept())
         elif self.device.type == "cuda":  # cuDNN's float32 would otherwise keep ten bits
             self.enter_context(cudnn.flags(enabled=True, deterministic=True, allow_tf32=False))
+        self.enter_context(subnormals_as_zero())
         return self
 
     @functools.cached_property
@@ -153,6 +154,7 @@ class Engine(contextlib.ExitStack):
             # A layer drew from torch's one generator, and threads race for it. Go in order instead.
             self.close()
             self._pool = None
+            self.enter_context(subnormals_as_zero())
             torch.set_rng_state(before)
         return join(map(work, rows))
 

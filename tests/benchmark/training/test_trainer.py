@@ -90,6 +90,33 @@ def test_torchs_own_dropout_and_batch_norm_train_repeatably(cohort, layer, monke
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.parametrize(
+    ("layer", "count", "flushed"),
+    [
+        (nn.Identity, 2, True),
+        (nn.BatchNorm1d, 1, True),
+        (nn.BatchNorm1d, 3, False),
+        (lambda rois: nn.Dropout(0.5), 1, True),
+        (lambda rois: nn.Dropout(0.5), 3, False),
+    ],
+)
+def test_subnormals_are_zero_in_training_and_nowhere_else(cohort, threads, layer, count, flushed):
+    def survive(size):
+        return (torch.full((size,), 1e-30) * 1e-10).view(torch.int32).bool()
+
+    def watched(rois):
+        module = layer(rois)
+        module.register_forward_hook(lambda *_: seen.append((module.training, bool(survive(1)))))
+        return module
+
+    seen = []
+    threads(count)
+    register_probe(watched)
+    run("probe", cohort, recipe={"epochs": 2}, device="cpu")
+    assert [kept for training, kept in seen if training][-1] is not flushed
+    assert survive(1 << 18).all()  # long enough to use all of torch's threads
+
+
 def test_the_best_epochs_weights_are_saved_and_patience_stops_training(cohort):
     result = run(TINY, cohort, recipe={"lr": 1e-2, "patience": 3, "precision": "float32"})
     (fit,) = result.jobs[0].provenance.networks
