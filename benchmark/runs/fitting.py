@@ -40,8 +40,9 @@ def fit_and_score(experiment: Experiment, context: JobContext) -> tuple[Finished
         else:
             drawn = _null_scores(experiment, context, train, validation, test)
             fitted, scores = time.perf_counter(), drawn[0]
+    fit_seconds = fitted - started + sum(context.resumed_seconds)
     provenance = Provenance(
-        fitted - started, time.perf_counter() - fitted, _peak_bytes(), context.fits, versions()
+        fit_seconds, time.perf_counter() - fitted, _peak_bytes(), context.fits, versions()
     )
     job = finished_job(record, data, context.fold, context.seed, scores, provenance)
     state = State({"scores": np.array(drawn)}) if experiment.draws else estimator.state()

@@ -44,6 +44,7 @@ class TrainingContext:
     scratch: Path | None = None  # a folder for checkpoints
     stage: str = ""
     fits: list[Fit] = field(default_factory=list)
+    resumed_seconds: list[float] = field(default_factory=list)  # that each checkpoint had cost
 
     def rng(self, purpose: str) -> np.random.Generator:
         # Never from the job's key: two models that differ in one part get the same crops.

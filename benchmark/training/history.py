@@ -1,5 +1,6 @@
 """How far a network's training has come, saved as it goes so that a killed job can resume."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,9 @@ class History:
         self.epochs: list[Epoch] = []
         self.kept_weights = {name: t.clone() for name, t in engine.module.state_dict().items()}
         self.kept_logits: NDArray[np.float64] = np.empty(0)
+        self.resumed_seconds, self._started = 0.0, time.perf_counter()
         if saved := checkpoint.load():
+            self.resumed_seconds = saved.values["seconds"]
             self.epochs = [Epoch(*values) for values in saved.values["epochs"]]
             self.kept_logits = saved.arrays["logits"]
             for purpose, stream in streams.items():
@@ -62,7 +65,8 @@ class History:
         if self.checkpoint.due:
             arrays = {str(index): t.cpu().numpy() for index, t in enumerate(self._tensors())}
             streams = {purpose: rng.bit_generator.state for purpose, rng in self.streams.items()}
-            values = {"epochs": self.epochs, "streams": streams}
+            seconds = self.resumed_seconds + time.perf_counter() - self._started
+            values = {"epochs": self.epochs, "streams": streams, "seconds": seconds}
             self.checkpoint.save(State(arrays | {"logits": self.kept_logits}, values))
 
     def _tensors(self) -> list[Tensor]:

@@ -56,6 +56,7 @@ class Trainer:
 
         with self.engine() as engine:
             history = History(engine, streams, self.context.checkpoint())
+            self.context.resumed_seconds.append(history.resumed_seconds)
             while not history.finished:
                 epoch = len(history.epochs)
                 with seeded((seed + epoch) % 2**63, self.device):

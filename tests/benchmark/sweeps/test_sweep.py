@@ -238,6 +238,25 @@ def test_a_job_resumes_from_its_checkpoint_to_the_same_scores(model, monkeypatch
     assert resumed.jobs[0].scores == unbroken.jobs[0].scores
 
 
+def test_a_resumed_jobs_time_includes_its_earlier_attempts(monkeypatch):
+    monkeypatch.setenv("BOLDBENCH_CHECKPOINT_SECONDS", "0")
+    real, hours, interrupts = trainer.Trainer._epoch, [], iter([0, 1, 0, 0, 1, 0])
+    monkeypatch.setattr(time, "perf_counter", lambda: 3600 * len(hours))
+
+    def an_hour_long(self, *arguments):
+        hours.append(1)
+        if next(interrupts):
+            raise KeyboardInterrupt
+        return real(self, *arguments)
+
+    monkeypatch.setattr(trainer.Trainer, "_epoch", an_hour_long)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            run("mean_mlp", DATA, recipe={"epochs": 4})
+    (job,) = run("mean_mlp", DATA, recipe={"epochs": 4}).jobs
+    assert job.provenance.fit_seconds == 4 * 3600  # the two lost epochs are not its cost
+
+
 def test_a_full_disk_stops_the_sweep_and_damages_nothing(monkeypatch):
     name, write, room = suite('models = ["site", "pheno"]'), store.write_to_disk, iter(range(7))
 
