@@ -79,7 +79,8 @@ class Transformer(Network):
         "The initial normal is truncated at two deviations, and biases start at zero.",
         "Training draws one of a subject's runs, then a crop. Testing averages the runs' logits.",
         "A run shorter than the crop is padded by reflection.",
-        "The loss is binary cross-entropy, and the epoch of least validation loss is kept.",
+        "The loss is binary cross-entropy. Its own recipe keeps the epoch of least validation "
+        "loss.",
         "A score above 0.5 counts as a case.",
     )
 
