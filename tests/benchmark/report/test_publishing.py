@@ -58,8 +58,7 @@ def test_no_published_row_at_chance_shares_a_mark_or_a_colour_with_one_above_it(
     shown = (PUBLISHED / "adhd200-aal-kfold5.md").read_text()
     assert shown.index("inconclusive if not") < shown.index("| Model |")
     assert re.search(r"\| tangent\+combat \|.*\| above chance \| first \| series, corrected", shown)
-    both = re.search(r"\| enc_dec \|.*\| not above chance \| worse \(p = (\S+), but (\S+) c", shown)
-    assert float(both[1]) < 0.05 < float(both[2])
+    assert re.search(r"\| enc_dec \|.*\| not above chance \| worse \(p = 0.003, but 0.08 c", shown)
 
 
 def test_a_page_and_compare_give_one_verdict():
