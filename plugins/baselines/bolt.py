@@ -134,7 +134,7 @@ class Bolt(Network):
         "Frames after the last whole window are left out.",
         "Dropout of 0.1 is on each sub-layer's output. The class tokens' spread has weight 1.",
         "The learning rate peaks after 30% of the steps, and momentum does not cycle.",
-        "The epoch of least validation loss is kept.",
+        "Its own recipe keeps the epoch of least validation loss.",
     )
 
     def build(self, shape: Shape, parts: Parts) -> nn.Module:
