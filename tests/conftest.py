@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import functools
 import gc
@@ -16,6 +17,8 @@ from boldbench.benchmark import load_cohort
 from boldbench.benchmark.cli import bench as command
 from boldbench.benchmark.report import figures
 from boldbench.benchmark.runs import result
+from boldbench.plugins.datasets._demo_images import DemoImage
+from boldbench.plugins.datasets.demo import Demo
 from boldbench.registry.naming import discovery
 
 EXAMPLES = 8 if INTERPRETED else 40  # Triton's interpreter takes a second for each
@@ -56,6 +59,7 @@ def pytest_collection_modifyitems(items):
     slowest = ("test_triton.py", "test_voxels.py", "test_learning.py", "test_public_cohorts.py")
     items.sort(key=lambda item: item.path.name not in slowest)
     gc.freeze()  # so that no collection walks the imported libraries again
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -74,6 +78,24 @@ def _unrendered(request, monkeypatch):
     if not request.node.get_closest_marker("renders"):
         monkeypatch.setattr(Figure, "savefig", stamp)
         monkeypatch.setattr(result, "history_figure", lambda jobs, title: Figure())
+
+
+simulate_once = functools.lru_cache(32)(Demo.load)
+draw_once = functools.lru_cache(256)(DemoImage.open)
+
+
+def copy_of_demo(*arguments):
+    """Only its read-only series are shared, so nothing that was computed from them is."""
+    cohort = simulate_once(*arguments)
+    subjects = [dataclasses.replace(s, runs=[*map(copy.copy, s.runs)]) for s in cohort.subjects]
+    return dataclasses.replace(cohort, subjects=subjects)
+
+
+@pytest.fixture(autouse=True)
+def _simulated_once(request, monkeypatch):
+    if not request.node.get_closest_marker("simulates"):
+        monkeypatch.setattr(Demo, "load", copy_of_demo)
+        monkeypatch.setattr(DemoImage, "open", draw_once)
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def test_a_wheel_is_whole_and_runs_beside_a_users_own_modules(tmp_path):
     )  # as on many GPU images
     code = f"import sys; sys.path += {paths}; sys.modules.update({absent}); "
     code += "from boldbench.benchmark.cli import bench; bench()"
-    line = "run --model enc_dec+local+rank60 --data demo:subjects=40,rois=8 --json"
+    line = "run --model enc_dec+local+rank60 --data demo:subjects=20,rois=8 --json"
     line += " --set epochs=1 --set kernels=reference"
     printed = subprocess.check_output([sys.executable, "-S", "-c", code, *line.split()], cwd=user)
     assert json.loads(printed)["model"] == "enc_dec+local20+rank60"

@@ -289,7 +289,7 @@ def test_null_p_values_are_uniform():
 
 def test_robustness_asks_everything_that_applies(bench):
     line = f"sweep robustness --data {DATA} --test-data {DATA},seed=1 --permutations 3"
-    printed = bench(f"{line} --model spectrum")
+    printed = bench(f"{line} --model spectrum --jobs 0")
     assert printed.exit_code == 0, printed.output
     asked = (
         "+combat",

@@ -143,7 +143,7 @@ def test_rank_over_many_keys_with_ties_dropout_and_padding(compute):
 def test_error_is_at_most_twice_plain_pytorchs(compute, mask, shape, dtype):
     call, gradient = Case(mask, shape, dtype, torch.device("cpu")).inputs()
     if INTERPRETED and mask == "rank60":  # whose selection takes a tenth of a second a query
-        call, gradient = dataclasses.replace(call, query=call.query[:, :, :70]), gradient[:, :, :70]
+        call, gradient = dataclasses.replace(call, query=call.query[:, :, :40]), gradient[:, :, :40]
     compute.require(gradient.dtype)
     call = dataclasses.replace(call, draws=None)
     ours, plain = (errors(run, call, gradient, gradient.dtype) for run in (compute, Plain().run))

@@ -13,6 +13,12 @@ def separation(cohort, measure):
     return abs(roc_auc_score([subject.label for subject in cohort.subjects], values) - 0.5)
 
 
+@pytest.mark.simulates
+def test_a_seed_gives_one_cohort():
+    first, again, other = (load_cohort(f"demo:rois=8,seed={seed}") for seed in (0, 0, 1))
+    assert first.fingerprint == again.fingerprint != other.fingerprint
+
+
 def test_the_default_cohort():
     cohort = load_cohort()
     assert (len(cohort), len(cohort.rois), len(cohort.sites), len(cohort.holdout)) == (
@@ -24,7 +30,6 @@ def test_the_default_cohort():
     assert cohort.simulated
     assert cohort.phenotypes == ("age", "handedness", "iq", "sex")
     assert len({len(subject.runs[0].series) for subject in cohort.subjects}) > 10
-    assert cohort.fingerprint == load_cohort().fingerprint != load_cohort("demo:seed=1").fingerprint
     run = cohort.subjects[0].runs[0]
     hertz, power = signal.periodogram(run.series, 1 / run.tr, axis=0)
     assert power[(hertz > 0.008) & (hertz < 0.1)].sum() > 0.8 * power.sum()

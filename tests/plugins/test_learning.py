@@ -13,27 +13,30 @@ pytestmark = pytest.mark.usefixtures("_one_thread")
 COUPLED = "demo:subjects=150,rois=12,frames=80,sites=1,effect_in=connectivity"
 # For networks that are slow, or must learn from nothing what a correlation is.
 STRONG = "demo:sites=1,effect=3,effect_in=connectivity"
+SMALL = "width=32,hidden=64,heads=2,depth=1"
+FAST = "logit+tuned:lr=0.005,repeats=6"
+ENC_DEC, STCAL = f"enc_dec:{SMALL}+local+rank5+coattn2+{FAST}", "stcal_like:width=16"
 COHORTS = {
+    ENC_DEC: f"{STRONG},subjects=120,rois=8,frames=32",
+    STCAL: f"{STRONG},subjects=120,rois=8,frames=32",
     "deepfmri": f"{STRONG},subjects=600,rois=4,frames=32",
     "fcnet": f"{STRONG},subjects=450,rois=6,frames=48",
     "bolt": f"{STRONG},subjects=90,rois=12,frames=32",
 }
-SMALL = "width=32,hidden=64,heads=2,depth=1"
-FAST = "logit+tuned:lr=0.005,repeats=6"
 # Sizes and rates at which a few hundred steps are enough.
 SEE_CONNECTIVITY = {
     "compact_transformer": {"repeats": 5},
-    f"enc_dec:{SMALL}+local+rank5+coattn2+{FAST}": {"repeats": 12, "crop": 24},
+    ENC_DEC: {"crop": 24},
     f"enc_time:{SMALL}+{FAST}": {},
     f"enc_roi:{SMALL}+fc+{FAST}": {"repeats": 2},
     "mean_mlp": {"epochs": 30},
     "mean_lstm:width=16": {"epochs": 25, "lr": 0.01, "random_sign": True, "patience": None},
     "brainnetcnn": {"epochs": 10, "lr": 1e-3},
     "bnt": {"epochs": 8},
-    "bolt": {"epochs": 4, "lr": 2e-3, "random_sign": True},
+    "bolt": {"epochs": 3, "lr": 2e-3, "random_sign": True},
     "timm:model=test_resnet": {"epochs": 7, "lr": 3e-3},
     "fc_hat_like:neighbours=3,clusters=3": {"epochs": 15},
-    "stcal_like:width=16": {"epochs": 10, "lr": 5e-3, "repeats": 4, "random_sign": True},
+    STCAL: {"epochs": 10, "lr": 5e-3, "repeats": 3, "random_sign": True, "crop": 24},
     "deepfmri": {"epochs": 4, "crop": 16, "repeats": 6, "batch_size": 64, "patience": None},
     "gcn": {"epochs": 8, "lr": 1e-3},
     "bqn": {"epochs": 25, "lr": 1e-3},

@@ -156,7 +156,7 @@ def test_the_site_earns_stack_nothing_and_tangent_much():
     "name", ["corr", "partial", "tangent", "tangent:classifier=svm", "stack", "mean_mlp", "sc_cnn"]
 )
 def test_a_baseline_finds_a_planted_effect_in_imaging_alone(name):
-    recipe = {"epochs": 15} if name in ("mean_mlp", "sc_cnn") else None
+    recipe = {"mean_mlp": {"epochs": 15}, "sc_cnn": {"epochs": 5, "crop": 60}}.get(name)
     result = run(name, "demo:subjects=150,rois=20", recipe=recipe, phenotypes=name != "stack")
     assert result.metrics.auc > 0.8
     assert result.summary()["imaging_only"]

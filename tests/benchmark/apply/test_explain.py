@@ -75,7 +75,7 @@ def test_stability_has_few_false_alarms_with_the_model_refitted():
 
 
 def test_the_transformers_importance_and_maps():
-    recipe = {"epochs": 15, "lr": 1e-3, "batch_size": 32}
+    recipe = {"epochs": 7, "lr": 3e-3, "batch_size": 32}
     result = run(TINY, DATA, split="kfold3", recipe=recipe, phenotypes=False)
     found = explain(result, subjects=["sim00007"])
     assert roc_auc_score(PLANTED, found.rois.value) > 0.75

@@ -19,7 +19,7 @@ SMALLER = {"timm": "timm:model=test_resnet"} | {
 BUILT_IN = [
     SMALLER.get(plugin.name, plugin.name)
     for plugin in list_plugins()
-    if plugin.origin == "boldbench" and plugin.name not in NEED_A_COMPILER
+    if plugin.origin == "boldbench" and plugin.name not in {*NEED_A_COMPILER, "demo"}
 ]
 
 
@@ -37,6 +37,11 @@ def cache(tmp_path_factory):
 def test_a_built_in_passes(name, cache, monkeypatch):
     monkeypatch.setenv("BOLDBENCH_CACHE", str(cache))
     assert failures(name) == {}
+
+
+@pytest.mark.simulates
+def test_the_demo_cohort_passes():
+    assert failures("demo:rois=12") == {}
 
 
 def test_a_dataset_that_loads_otherwise_each_time():

@@ -136,9 +136,10 @@ def test_an_unreadable_job_is_named_and_kept(cohort, content, message):
     assert file.read_text() == content
 
 
-def test_ctrl_c_loses_no_finished_fold():
+def test_ctrl_c_loses_no_finished_fold(bench):
+    data = "demo:subjects=80,rois=12,frames=64"
     command = [Path(sys.executable).with_name("bench"), "run", "--model", TINY, "--json"]
-    command += ["--data", "demo:subjects=80,rois=12", "--split", "kfold", "--set", "epochs=6"]
+    command += ["--data", data, "--split", "kfold", "--set", "epochs=4"]
     with subprocess.Popen(
         command,
         stderr=subprocess.PIPE,
@@ -149,8 +150,8 @@ def test_ctrl_c_loses_no_finished_fold():
         process.send_signal(signal.SIGINT)
         rest = process.stderr.read()
     assert (process.returncode, "Interrupted" in rest, "Traceback" in rest) == (130, True, False)
-    resumed = subprocess.run(command, capture_output=True, text=True, check=True)
+    resumed = bench("", *command[1:])
     assert ("fold 1," in resumed.stderr, "fold 4," in resumed.stderr) == (False, True)
-    unbroken = run(TINY, "demo:subjects=80,rois=12", split="kfold", recipe={"epochs": 6}, out="b")
+    unbroken = run(TINY, data, split="kfold", recipe={"epochs": 4}, out="b")
     path = Path(json.loads(resumed.stdout)["predictions"])
     assert path.read_text() == unbroken.predictions_file.read_text()

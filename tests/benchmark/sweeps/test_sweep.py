@@ -192,12 +192,12 @@ def test_two_sweeps_at_once_do_each_job_once_and_show_as_running():
 
 
 def test_killing_a_sweep_at_random_moments_changes_no_score(monkeypatch):
-    name = suite(f'models = ["{NET}+rank4"]\nrecipe = {{epochs = 20, batch_size = 8, mixup = 1}}')
+    name = suite(f'models = ["{NET}+rank4"]\nrecipe = {{epochs = 12, batch_size = 8, mixup = 1}}')
     sweep(name, jobs=0, out="unbroken")
     monkeypatch.setenv("BOLDBENCH_CHECKPOINT_SECONDS", "0")
     rng = random.Random(0)
-    for kill in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
-        since, process = time.time(), started("--jobs", "2")
+    for kill, workers in ((signal.SIGKILL, "2"), (signal.SIGINT, "1"), (signal.SIGKILL, "0")):
+        since, process = time.time(), started("--jobs", workers)
 
         def saved_again(since=since, process=process):
             try:

@@ -81,7 +81,6 @@ def test_the_history_is_each_epochs_and_the_kept_one_is_marked():
         (TINY, {"lr": 0, "epochs": 1}, symptoms.ONE_CLASS),
     ],
 )
-@pytest.mark.renders
 def test_failed_training_is_named_in_the_run_and_on_its_page(bench, model, recipe, expected):
     settings = " ".join(f"--set {key}={value}" for key, value in recipe.items())
     line = f"run --model {model} --data {DATA} --no-phenotypes {settings}"

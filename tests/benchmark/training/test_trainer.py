@@ -242,12 +242,12 @@ def test_an_estimator_trains_networks_through_its_context(cohort):
     assert first.validation_losses != second.validation_losses
 
 
+@pytest.mark.usefixtures("_one_thread")
 def test_a_network_finds_a_planted_effect_and_none_where_there_is_none():
     def auc(effect, seed):
         cohort = load_cohort(f"demo:subjects=240,rois=12,effect={effect},seed={seed}")
-        return run(
-            TINY, cohort, recipe=QUICK | {"epochs": 15, "crop": 24}, phenotypes=False
-        ).metrics.auc
+        recipe = {"epochs": 10, "lr": 3e-3, "batch_size": 64, "crop": 24}
+        return run(TINY, cohort, recipe=recipe, phenotypes=False).metrics.auc
 
     assert auc(1, 0) > 0.8
     assert 0.42 < np.mean([auc(0, seed) for seed in range(5)]) < 0.58
