@@ -54,12 +54,15 @@ class TorchRandom:
 register_random(TorchRandom)
 
 
+def pytest_configure():
+    gc.set_threshold(50_000)
+
+
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no worker is left with one at the end."""
     slowest = ("test_triton.py", "test_voxels.py", "test_learning.py", "test_public_cohorts.py")
     items.sort(key=lambda item: item.path.name not in slowest)
     gc.freeze()  # so that no collection walks the imported libraries again
-    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -1,7 +1,8 @@
 """Composition: a model's name becomes a Spec, whose canonical name all its spellings share."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import BenchError
@@ -34,23 +35,26 @@ class Spec:
     @property
     def preset(self) -> str | None:
         """The preset that stands for this model, however the model was spelled."""
-        return next((word for word, name in self._presets() if name == self.name), None)
+        return next((word for word, name in self._presets.items() if name == self.name), None)
 
     @property
     def short_name(self) -> str:
         """Its shortest spelling: perhaps a preset, and the parts that it adds to that."""
         parts, names = self.name.split("+"), [self.name]
-        for word, name in self._presets():
+        for word, name in self._presets.items():
             if {*(own := name.split("+"))} <= {*parts}:
                 names.append("+".join([word, *(part for part in parts if part not in own)]))
         return self.preset or min(names, key=len)
 
-    def _presets(self) -> Iterator[tuple[str, str]]:
+    @functools.cached_property
+    def _presets(self) -> dict[str, str]:
         """Those of its base, each with the canonical name that it stands for."""
+        found = {}
         for entry in entries(["presets"]):
             with contextlib.suppress(BenchError):  # a broken preset harms only those who name it
                 if (model := load(entry).model).startswith(self.base.word):
-                    yield entry.name, resolve(model).name
+                    found[entry.name] = resolve(model).name
+        return found
 
 
 def resolve(name: str) -> Spec:

@@ -2,9 +2,8 @@
 
 import json
 import os
+import runpy
 import shutil
-import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
@@ -125,11 +124,12 @@ def test_a_damaged_numba_cache_is_made_again():
     Path("double.py").write_text(
         "from boldbench.registry.compiling import compiled\n"
         "double = compiled(lambda x: 2 * x)\n"
-        "print(double(21), len(double.stats.cache_hits))"
+        "printed = f'{double(21)} {len(double.stats.cache_hits)}'"
     )
 
     def printed():
-        return subprocess.check_output([sys.executable, "double.py"], text=True).strip()
+        """Each run makes a new function, which has only the files to go by."""
+        return runpy.run_path(os.path.abspath("double.py"))["printed"]
 
     assert [printed(), printed()] == ["42 0", "42 1"]
     zero_the_middle(next(Path().rglob("*.nbc")))
