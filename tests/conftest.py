@@ -111,6 +111,13 @@ def _one_thread():
 
 
 @pytest.fixture
+def _undrawn_weights(monkeypatch):
+    """For tests that build many large networks, and read none of their scores."""
+    monkeypatch.setattr(torch.Tensor, "uniform_", lambda weights, *_, **__: weights.fill_(0.01))
+    monkeypatch.setattr(torch.Tensor, "erfinv_", lambda weights: weights)
+
+
+@pytest.fixture
 def _unplotted(monkeypatch):
     """For tests that write many pages. Figures are not even plotted."""
     monkeypatch.setattr(figures.Figure, "png", lambda self: self.stamp)
@@ -119,7 +126,7 @@ def _unplotted(monkeypatch):
 @pytest.fixture(autouse=True)
 def _isolated(request, tmp_path, monkeypatch):
     """Each test has a seed, folders and a registry of its own."""
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("BOLDBENCH_DATA", f"{tmp_path}-data")
     if "unpacked" not in request.fixturenames:  # a real cohort is parsed only once

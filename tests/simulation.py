@@ -43,14 +43,14 @@ class World:
     mixed: bool = False  # unless each has a label of their own
     repeats: int = 1  # of kfold, with other folds each time
 
-    def rates(self, cohorts, plain=False):
+    def rates(self, cohorts, plain=False, resamples=400):
         """`plain` is a bootstrap of subjects that makes no allowance for cross-validation."""
-        trials = [self._trial(np.random.default_rng(n), plain) for n in range(cohorts)]
+        trials = [self._trial(np.random.default_rng(n), plain, resamples) for n in range(cohorts)]
         judged = [trial for trial in trials if trial]
         shares = np.mean(judged, 0).tolist() if judged else [np.nan] * 3
         return Rates(len(judged) / cohorts, *shares)
 
-    def _trial(self, rng, plain):
+    def _trial(self, rng, plain, resamples):
         family = np.arange(self.subjects) // self.family
         site, unit = family % self.sites, np.arange(self.subjects) if self.mixed else family
         if self.cases is None:
@@ -60,7 +60,7 @@ class World:
         tests = [*self._tests(rng, family, label, site)]
         rows, fold = np.concatenate(tests), np.repeat(range(len(tests)), [*map(len, tests)])
         people = held_out(label[rows], site[rows], fold, rows, None if plain else family[rows])
-        bootstrap = Bootstrap(people, resamples=400)
+        bootstrap = Bootstrap(people, resamples)
         bootstrap.widening = 1 if plain else bootstrap.widening
         (first, truth), (second, _) = (self._fit(rng, label, family, tests) for _ in range(2))
         first, second = (bootstrap.auc(scores, people.cell) for scores in (first, second))

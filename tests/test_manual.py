@@ -22,7 +22,7 @@ from boldbench.benchmark.sweeps import sweeper
 from boldbench.benchmark.sweeps.plan import plan_sweep
 from boldbench.plugins.datasets.demo import Demo
 
-pytestmark = pytest.mark.usefixtures("_one_thread")
+pytestmark = pytest.mark.usefixtures("_one_thread", "_undrawn_weights")
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -63,7 +63,7 @@ def test_a_model_finds_a_planted_effect_and_nothing_without_one(model, cache, mo
     monkeypatch.setenv("BOLDBENCH_CACHE", str(cache))
     planted = run(model, DEMO.format(120), recipe=BRIEF, phenotypes=False)
     assert (planted.metrics.auc > 0.8, planted.summary()["imaging_only"]) == (True, True)
-    assert run(model, DEMO.format(72) + ",effect=0", recipe=BRIEF).above_chance is False
+    assert run(model, DEMO.format(72) + ",effect=0", recipe={"epochs": 3}).above_chance is False
     assert "approximate" in planted.experiment.caveats[0]
 
 

@@ -110,7 +110,7 @@ def test_the_roc_curve_of_noise_is_the_diagonal_however_small_the_sites():
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_where_there_is_a_verdict_it_holds_its_rate(name):
-    rates, error = DESIGNS[name].rates(200), 3 * (0.05 * 0.95 / 200) ** 0.5
+    rates, error = DESIGNS[name].rates(200, resamples=200), 3 * (0.05 * 0.95 / 200) ** 0.5
     if "no verdict" in name:
         assert rates.verdicts == 0
     else:

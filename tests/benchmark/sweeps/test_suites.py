@@ -9,7 +9,7 @@ from boldbench.benchmark.sweeps.suite_file import built_in_suites, load_suite
 from boldbench.plugins.datasets import adhd200
 from boldbench.registry import resolve
 
-pytestmark = pytest.mark.usefixtures("_one_thread")
+pytestmark = pytest.mark.usefixtures("_one_thread", "_undrawn_weights")
 
 
 @pytest.fixture
