@@ -142,15 +142,13 @@ class Bootstrap:
             drawn, against = self.counts[cases], self.counts[controls]
             lead = _lead(scores[:, cases], scores[:, controls], against)
             wins += (lead * drawn).sum(0, dtype=float)
-            pairs += drawn.sum(0).astype(float) * against.sum(0)
-            if len(scores) > 1:
-                for seed, own in enumerate(scores[:, None]):
-                    lead = _lead(own[:, cases], own[:, controls], against[:, :1])
-                    by_seed[seed] += lead.sum(dtype=float)
+            for seed, own in enumerate(scores[:, None]):
+                by_seed[seed] += _lead(own[:, cases], own[:, controls], against[:, :1]).sum(
+                    dtype=float
+                )
+            pairs += drawn.sum(0, dtype=float) * against.sum(0, dtype=float)
         if not pairs[0]:
             return None
-        if len(scores) == 1:
-            by_seed = wins[:1]
         # A resample that holds no pair says nothing.
         draws = np.divide(wins, pairs * len(scores), out=np.zeros_like(wins), where=pairs > 0)
         effective = {
