@@ -91,7 +91,7 @@ def copy_of_demo(*arguments):
     """Only its read-only series are shared, so nothing that was computed from them is."""
     cohort = simulate_once(*arguments)
     subjects = [dataclasses.replace(s, runs=[*map(copy.copy, s.runs)]) for s in cohort.subjects]
-    return dataclasses.replace(cohort, subjects=subjects)
+    return cohort.changed(subjects=subjects)
 
 
 @pytest.fixture(autouse=True)

@@ -151,6 +151,7 @@ def test_ctrl_c_loses_no_finished_fold(bench):
         rest = process.stderr.read()
     assert (process.returncode, "Interrupted" in rest, "Traceback" in rest) == (130, True, False)
     resumed = bench("", *command[1:])
+    assert resumed.exit_code == 0
     assert ("fold 1," in resumed.stderr, "fold 4," in resumed.stderr) == (False, True)
     unbroken = run(TINY, data, split="kfold", recipe={"epochs": 4}, out="b")
     path = Path(json.loads(resumed.stdout)["predictions"])
